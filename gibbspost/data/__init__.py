@@ -1,0 +1,35 @@
+"""Arrays, frames and files become checked numeric data, and an encoding to apply to new rows."""
+
+from .dataset import Dataset, read
+from .files import read_table
+from .limits import (
+    MAX_CLASSES,
+    MAX_COLUMNS,
+    MAX_LEVELS,
+    MAX_ROWS,
+    MAX_UNPACKED_BYTES,
+    MIN_ROWS,
+    require_memory,
+)
+from .preparation import Prepared, prepare
+from .schema import Column, Schema
+from .splits import Split, permutation
+
+__all__ = [
+    "MAX_CLASSES",
+    "MAX_COLUMNS",
+    "MAX_LEVELS",
+    "MAX_ROWS",
+    "MAX_UNPACKED_BYTES",
+    "MIN_ROWS",
+    "Column",
+    "Dataset",
+    "Prepared",
+    "Schema",
+    "Split",
+    "permutation",
+    "prepare",
+    "read",
+    "read_table",
+    "require_memory",
+]

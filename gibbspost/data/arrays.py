@@ -1,0 +1,89 @@
+"""Lists and arrays of any numeric type become finite float64 matrices."""
+
+import os
+import sys
+from typing import Any
+
+import numpy as np
+
+from .limits import require_memory, require_size
+
+
+def is_frame(value: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.DataFrame)
+
+
+def is_series(value: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.Series)
+
+
+def is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def as_array(value: Any, name: str) -> np.ndarray:
+    """`np.asarray`, but masked entries and uneven rows are refused by name."""
+    if np.ma.is_masked(value):
+        row = np.argwhere(np.ma.getmaskarray(value))[0][0]
+        raise ValueError(f"{name} has a masked value in row {row}. Fill it in or remove the row.")
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"The rows of {name} do not all have the same length.") from error
+
+
+def as_matrix(X: Any, width: int | None = None) -> np.ndarray:
+    """A finite float64 copy of `X`, with one row per example and, if given, `width` columns."""
+    if hasattr(X, "toarray"):
+        _require_room(*X.shape)
+        X = X.toarray()
+    raw = as_array(X, "X")
+    if raw.shape == (0,):
+        raw = raw.reshape(0, width or 0)
+    if raw.ndim != 2:
+        remedy = " Use X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one row."
+        expected = "" if width is None else f" of {width} columns"
+        raise ValueError(
+            f"X must have two dimensions, one row{expected} per example; got {type(X).__name__} "
+            f"of shape {raw.shape}.{remedy if raw.ndim == 1 else ''}"
+        )
+    if width is not None and raw.shape[1] != width:
+        raise ValueError(f"X has {raw.shape[1]} columns, but the model was fitted on {width}.")
+    _require_room(*raw.shape)
+    matrix = _to_float(raw)
+    if not np.isfinite(matrix).all():
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
+        kind = "NaN" if np.isnan(matrix[row, column]) else "an infinite value"
+        raise ValueError(
+            f"X has {kind} in row {row}, column {column} (counting from 0). Fix or remove that row. "
+            "Missing values are imputed only in a DataFrame or a file."
+        )
+    return matrix
+
+
+def _require_room(rows: int, columns: int) -> None:
+    require_size(rows, columns)
+    require_memory(9 * rows * columns, f"A {rows:,} × {columns:,} matrix", "Pass fewer rows or columns")
+
+
+def _to_float(raw: np.ndarray) -> np.ndarray:
+    if raw.dtype.kind in "cmM" or raw.dtype.names:
+        raise ValueError(f"X must hold real numbers, not {raw.dtype}.")
+    try:
+        return np.array(raw, dtype=np.float64, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        row, column = next((at for at in np.ndindex(raw.shape) if not _is_number(raw[at])), (0, 0))
+        raise ValueError(
+            f"X has {str(raw[row, column])[:40]!r}, which is not a number, in row {row}, column {column} "
+            "(counting from 0). Pass a DataFrame to have text encoded."
+        ) from error
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return True

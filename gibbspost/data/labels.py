@@ -1,0 +1,125 @@
+"""Targets of any kind become class codes or real numbers."""
+
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .arrays import as_array
+from .limits import MAX_CLASSES
+
+Locate = Callable[[np.ndarray], str]
+"""Says where the rows at some positions are, in the user's terms."""
+
+
+def listing(items: Sequence[Any] | np.ndarray, limit: int = 10) -> str:
+    """The first few items, for a message."""
+    head = items[:limit]
+    shown = ", ".join(repr(item)[:60] for item in (head.tolist() if isinstance(head, np.ndarray) else head))
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def locate_rows(rows: np.ndarray) -> str:
+    return f"row{'s' * (len(rows) > 1)} {listing(rows)} (counting from 0)"
+
+
+def refuse_unlabelled(missing: np.ndarray, locate: Locate) -> None:
+    if missing.any():
+        raise ValueError(
+            f"There is no label (it is empty, NaN or marked as missing) in {locate(np.flatnonzero(missing))}. "
+            "Fill in the labels or remove those rows."
+        )
+
+
+def as_vector(y: Any, locate: Locate = locate_rows) -> np.ndarray:
+    """The targets as a vector of booleans, numbers or strings, none of them missing."""
+    if y is None:
+        raise ValueError("y is None: every row needs a label.")
+    values = as_array(y, "y")
+    if values.dtype.kind == "T" or (values.dtype.kind == "U" and isinstance(y, list | tuple)):
+        values = np.asarray(y, dtype=object)  # NumPy would spell a NaN among strings "nan"
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise ValueError(
+            f"y must hold one label per row; got shape {values.shape}. "
+            "For one-hot labels, pass y.argmax(axis=1)."
+        )
+    if values.dtype.kind == "O":
+        refuse_unlabelled(np.array([_is_missing(value) for value in values], dtype=bool), locate)
+        numeric = all(isinstance(value, Real | np.bool_) for value in values)
+        values = np.array(values.tolist() if numeric else [_text(value) for value in values])
+        if values.dtype.kind == "O":
+            values = values.astype(np.float64)
+    if values.dtype.kind == "S":
+        values = np.char.decode(values, "utf-8")
+    elif values.dtype.kind == "V" and not values.dtype.names:  # bfloat16 and its relatives
+        values = values.astype(np.float64)
+    if values.dtype.kind not in "biufU":
+        raise ValueError(f"Labels must be real numbers, booleans or strings, not {values.dtype}.")
+    if values.dtype.kind == "U":
+        refuse_unlabelled(np.char.strip(values) == "", locate)
+    elif values.dtype.kind == "f":
+        refuse_unlabelled(np.isnan(values), locate)
+        if np.isinf(values).any():
+            raise ValueError(f"The target is infinite in {locate(np.flatnonzero(np.isinf(values)))}.")
+    return values
+
+
+def real_targets(values: np.ndarray, locate: Locate) -> np.ndarray:
+    if values.dtype.kind == "U" and len(values):
+        raise ValueError(
+            f"A regression target must be numeric, but it is the text {str(values[0])!r} in "
+            f"{locate(np.array([0]))}. For classes, use a classification loss."
+        )
+    return values.astype(np.float64)
+
+
+def find_classes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's code."""
+    classes, codes = np.unique(values, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(
+            f"The target has only one class, {listing(classes)}; classification needs at least two."
+        )
+    if len(classes) > 2 and classes.dtype.kind == "f" and (classes != np.round(classes)).any():
+        raise ValueError(
+            f"The target looks continuous: it has {len(classes):,} values, such as {listing(classes, 3)}. "
+            "Use a regression loss, or give the classes as integers or strings."
+        )
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"The target has {len(classes):,} classes; the limit is {MAX_CLASSES:,}. "
+            "Check that it is the right column, merge rare classes, or use a regression loss."
+        )
+    if len(classes) > max(20, len(values) / 2):
+        raise ValueError(
+            f"The target has {len(classes):,} classes in {len(values):,} rows, so it looks continuous or "
+            "like an identifier. Check that it is the right column, or use a regression loss."
+        )
+    return classes, codes.astype(np.int64)
+
+
+def match_classes(values: np.ndarray, classes: np.ndarray, locate: Locate) -> np.ndarray:
+    """Each row's code among classes that are already known."""
+    seen, inverse = np.unique(values, return_inverse=True)
+    known = {label: code for code, label in enumerate(classes.tolist())}
+    codes = np.array([known.get(label, -1) for label in seen.tolist()], dtype=np.int64)[inverse]
+    if (codes < 0).any():
+        raise ValueError(
+            f"Unknown label {listing(np.unique(values[codes < 0]), 5)} in {locate(np.flatnonzero(codes < 0))}: "
+            f"the model was fitted on the classes {listing(classes)}."
+        )
+    return codes
+
+
+def _is_missing(value: Any) -> bool:
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # pandas.NA has no truth value
+        return True
+
+
+def _text(value: Any) -> str:
+    return value.decode() if isinstance(value, bytes) else str(value)

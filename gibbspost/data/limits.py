@@ -1,0 +1,78 @@
+"""The sizes that are accepted, and the check that a step fits in memory."""
+
+from pathlib import Path
+
+MIN_ROWS = 4
+MAX_ROWS = 50_000_000
+MAX_COLUMNS = 100_000
+MAX_CLASSES = 1000
+MAX_LEVELS = 1000
+MAX_UNPACKED_BYTES = 8 * 2**30
+
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
+_CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
+# The limit, the usage, and the key in memory.stat of the file cache that the kernel would give up.
+_CGROUP_V2 = ("memory.max", "memory.current", "inactive_file")
+_CGROUP_V1 = ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file")
+_ALWAYS_FITS = 2**20
+
+
+def require_size(rows: int, columns: int) -> None:
+    """Refuse a table with too many rows or columns."""
+    if rows > MAX_ROWS:
+        raise ValueError(f"The data has {rows:,} rows; the limit is {MAX_ROWS:,}. Pass a random subset.")
+    if columns > MAX_COLUMNS:
+        raise ValueError(
+            f"The data has {columns:,} columns; the limit is {MAX_COLUMNS:,}. Pass fewer columns."
+        )
+
+
+def require_memory(nbytes: float, what: str, remedy: str) -> None:
+    """Raise ValueError if `what`, which needs `nbytes`, would not fit in the memory now available."""
+    if nbytes <= _ALWAYS_FITS:
+        return
+    available = available_memory()
+    if nbytes > available:
+        raise ValueError(
+            f"{what[:1].upper()}{what[1:]} needs about {format_bytes(nbytes)} of memory, but only "
+            f"{format_bytes(available)} is available. {remedy[:1].upper()}{remedy[1:].rstrip('.')}."
+        )
+
+
+def available_memory() -> int:
+    """Bytes that this process can still use: the machine's free memory, or less inside a container."""
+    import psutil
+
+    return min([int(psutil.virtual_memory().available), *_cgroup_headrooms()])
+
+
+def format_bytes(nbytes: float) -> str:
+    return f"{nbytes / 2**30:,.1f} GiB" if nbytes >= 2**30 else f"{nbytes / 2**20:,.1f} MiB"
+
+
+def _cgroup_headrooms() -> list[int]:
+    """What is left under the limit of this process's control group, and of each group above it."""
+    try:
+        memberships = [line.split(":", 2) for line in _CGROUP_MEMBERSHIP.read_text().splitlines()]
+    except OSError:
+        return []
+    found = []
+    for _, controllers, group in memberships:
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        root, files = (_CGROUP_ROOT / "memory", _CGROUP_V1) if controllers else (_CGROUP_ROOT, _CGROUP_V2)
+        own = Path(group.lstrip("/"))
+        found += [_headroom(root / folder, *files) for folder in (own, *own.parents)]
+    return [room for room in found if room is not None]
+
+
+def _headroom(folder: Path, limit_file: str, usage_file: str, cache_key: str) -> int | None:
+    try:
+        room = int((folder / limit_file).read_text()) - int((folder / usage_file).read_text())
+    except (OSError, ValueError):  # no such group, or the limit is "max"
+        return None
+    try:
+        stats = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+    except (OSError, ValueError):
+        stats = {}
+    return max(0, room + int(stats.get(cache_key, 0)))

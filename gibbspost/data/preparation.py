@@ -1,0 +1,79 @@
+"""Split the rows, fit the encoding on the rows set aside, and apply it to all of them."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .dataset import Dataset
+from .limits import MIN_ROWS
+from .schema import Schema
+from .splits import Split, default_reserve, extended_reserve, permutation, whole_number
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """Encoded, unscaled features and their targets, in the user's row order."""
+
+    X: np.ndarray
+    y: np.ndarray
+    schema: Schema
+    split: Split
+    fingerprint: str
+
+
+def prepare(
+    dataset: Dataset,
+    *,
+    reserve: int | None = None,
+    split_seed: int = 0,
+    fits: bool = True,
+    prior_fraction: float = 0.0,
+) -> Prepared:
+    """Choose the rows that the prior may depend on, and encode the data from those rows alone.
+
+    `fits` says whether the model fits anything on the reserve; a table's encoding always does.
+    `reserve=0` fits on every row and certifies every row, which `Split.leaks` records. A positive
+    `prior_fraction` sets aside at least that share of the rows, whatever `reserve` is.
+    """
+    split = _split(dataset, reserve, split_seed, fits, prior_fraction)
+    X = dataset.table
+    names = tuple(f"x{j}" for j in range(X.shape[1]))
+    schema = Schema(names, names, False, dataset.classes, dataset.target, dataset.drop)
+    return Prepared(X, dataset.y, schema, split, dataset.fingerprint)
+
+
+def _split(dataset: Dataset, reserve: int | None, seed: int, fits: bool, fraction: float) -> Split:
+    m = dataset.m
+    if m < MIN_ROWS:
+        raise ValueError(f"Too few rows: the data has {m}, and at least {MIN_ROWS} are needed.")
+    if not isinstance(fraction, Real) or not 0 <= float(fraction) < 1:
+        raise ValueError(f"The prior's fraction of the rows must be in [0, 1); got {fraction!r}.")
+    order = permutation(m, seed)
+    fitted = fits or not isinstance(dataset.table, np.ndarray)
+    if reserve is not None:
+        size = whole_number(reserve, "reserve, a number of rows,")
+        if size >= m:
+            raise ValueError(
+                f"reserve={size} leaves none of the {m} rows to certify. Pass a smaller reserve."
+            )
+    else:
+        size = default_reserve(m)
+        if fitted and _needs_more_rows(dataset.take(order[:size]).table):
+            size = extended_reserve(m)
+    if not fitted:
+        size = 0
+    if fraction > 0:
+        size = max(size, round(fraction * m), 1)
+        if size >= m:
+            raise ValueError(
+                f"A prior fitted on a fraction {fraction} of {m} rows leaves none to certify. Lower it."
+            )
+    leaks = bool(fitted and size == 0)
+    return Split(order, order if leaks else order[:size], order[size:], int(seed), leaks)
+
+
+def _needs_more_rows(reserved: Any) -> bool:
+    """Whether the reserved rows show text or constant columns, whose rare values they may have missed."""
+    return bool((reserved == reserved[0]).all(axis=0).any())

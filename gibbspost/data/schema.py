@@ -1,0 +1,46 @@
+"""The fitted encoding: what turns any new row into the numbers that the model saw."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .arrays import as_matrix, is_frame, is_path
+
+
+@dataclass(frozen=True)
+class Column:
+    """How one column of a table is encoded."""
+
+    name: str
+    kind: str
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """Everything needed to encode new rows and to name predictions, in plain values that can be saved.
+
+    `names` are the encoded features and `source_columns` the user's column behind each. `columns` is
+    empty unless the data was a table. `notes` are for display and never affect the encoding.
+    """
+
+    names: tuple[str, ...]
+    source_columns: tuple[str, ...]
+    from_table: bool
+    classes: np.ndarray | None
+    target: str | None = None
+    drop: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    columns: tuple[Column, ...] = ()
+
+    def encode(self, X: Any) -> np.ndarray:
+        """New rows (an array, a list, a DataFrame or a path) as a finite float64 matrix."""
+        if is_path(X) or is_frame(X):
+            pass
+        return as_matrix(X, len(self.names))
+
+    def labels(self, codes: Any) -> np.ndarray:
+        """The user's labels for class codes. Regression values pass through."""
+        if self.classes is None:
+            return np.asarray(codes)
+        return np.asarray(self.classes)[np.asarray(codes, dtype=np.int64)]

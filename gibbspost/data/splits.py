@@ -1,0 +1,45 @@
+"""The one permutation behind every split, and the sizes of the reserve."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+# Keeps this stream apart from any other that is seeded with the same number, the user's included.
+_DOMAIN = int.from_bytes(b"splt", "big")
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Which rows the prior may depend on (`fit_rows`, a prefix of `order`), and which are certified.
+
+    `leaks` is true when something was fitted on certified rows, so that no bound is guaranteed.
+    """
+
+    order: np.ndarray
+    fit_rows: np.ndarray
+    certified_rows: np.ndarray
+    seed: int
+    leaks: bool
+
+
+def permutation(m: int, split_seed: int) -> np.ndarray:
+    """A uniform permutation of range(m) that depends on `m` and `split_seed` alone."""
+    entropy = np.random.SeedSequence(whole_number(split_seed, "split_seed"), spawn_key=(_DOMAIN,))
+    return np.random.Generator(np.random.PCG64(entropy)).permutation(m).astype(np.int64, copy=False)
+
+
+def default_reserve(m: int) -> int:
+    return min(max(math.ceil(math.sqrt(m)), 10), 200, m // 2)
+
+
+def extended_reserve(m: int) -> int:
+    """The reserve for data whose default reserve shows text or constant columns."""
+    return max(default_reserve(m), min(m // 20, 2000))
+
+
+def whole_number(value: object, name: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
+        raise ValueError(f"{name} must be a whole number, 0 or more; got {value!r}.")
+    return int(value)
