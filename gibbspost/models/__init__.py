@@ -1,0 +1,1 @@
+"""Priors, feature maps and losses, turned into a sampling target and a predictor made of plain arrays."""

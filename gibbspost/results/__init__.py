@@ -1,0 +1,1 @@
+"""What the verbs return: posteriors, sweeps, certificates, diagnostics, plots and their storage."""

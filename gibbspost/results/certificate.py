@@ -1,0 +1,237 @@
+"""The certificate, the terms under which it is issued, and the global bounds on a Gibbs risk."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from gibbspost import bounds
+from gibbspost._checks import check_delta, check_number, check_option
+from gibbspost._version import __version__
+from gibbspost.data import Prepared
+
+GIBBS_METHODS = ("seeger", "mcallester", "catoni")
+IID = "The rows are independent draws from the distribution that the predictor will meet."
+NO_UNSEEN_CLASS = "That distribution has no class that these rows lack."
+CHOSEN_BLIND = "The model, voters, widths and loss scales were chosen without looking at these rows."
+
+
+@dataclass(frozen=True, repr=False)
+class Certificate:
+    """With probability at least 1 - `delta`, the true risk of the predictor `of` is at most `bound`.
+
+    Attributes:
+        bound: The bound, in the units of the loss.
+        of: `"gibbs"` for `predict_gibbs`, `"vote"` for `predict`, `"classifier"` for a hold-out certificate.
+        risk: The empirical risk on the certified rows that the bound starts from.
+        kl: The divergence term. For sampled draws it is Khat, which needs no mixing assumption.
+        penalty: What the choices in the ledger cost, in nats.
+        m: The number of certified rows.
+        delta: The chance that the statement is false.
+        method: The theorem used. For `"seeger"` and a loss in [0, 1],
+            `bound == bounds.seeger(risk, kl + penalty, m, delta)`.
+        guaranteed: Whether every condition of the theorem that can be checked holds. If not, the number is
+            an estimate, and `assumptions` starts with the reasons.
+        assumptions: What the statement rests on.
+        ledger: Each share of `delta` by name. The shares sum to at most `delta`.
+    """
+
+    bound: float
+    of: str
+    risk: float
+    kl: float
+    penalty: float
+    m: int
+    delta: float
+    method: str
+    guaranteed: bool
+    assumptions: tuple[str, ...]
+    ledger: dict[str, float]
+    _details: dict[str, Any] = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values: the attributes, the theorem's other inputs, the data's hash, seeds and version."""
+        values = asdict(self)
+        details = values.pop("_details")
+        return {**values, "assumptions": list(self.assumptions), "vacuous": self._vacuous, **details}
+
+    @property
+    def _vacuous(self) -> bool:
+        return self.bound >= self._details.get("value_range", (0, 1))[1]
+
+    def _headline(self) -> str:
+        status = "guaranteed" if self.guaranteed else "an estimate, not guaranteed"
+        vacuous = ", vacuous" if self._vacuous else ""
+        shown = math.ceil(round(self.bound * 1e4, 8)) / 1e4
+        return f"risk <= {shown:.4f} ({status}{vacuous}; {self.method}, delta = {self.delta:g}, m = {self.m})"
+
+    def __repr__(self) -> str:
+        return f"<Certificate of {self.of}: {self._headline()}>"
+
+    def __str__(self) -> str:
+        lines = [
+            f"Certificate of {self.of}: {self._headline()}",
+            f"  empirical risk {self.risk:.4f}, KL {self.kl:.2f}, penalty {self.penalty:.2f}",
+            "  Shares of delta:",
+            *(f"    {share:<10.3g} {name}" for name, share in self.ledger.items()),
+            "  Assumptions:",
+            *(f"    - {line}" for line in self.assumptions),
+        ]
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A pick from a list fixed beforehand: the pick's share of delta, and the shares of the others."""
+
+    name: str
+    share: float
+    others: dict[str, float]
+
+    @classmethod
+    def among(cls, count: int, name: str, others: str) -> "Choice":
+        """One of `count` equal candidates. `others` names the rest in the ledger, as in "temperatures"."""
+        return cls(name, 1 / count, {f"{count - 1} other {others}": 1 - 1 / count} if count > 1 else {})
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Everything but the numbers. Every certificate is issued here, so `guaranteed` is set in one place.
+
+    Attributes:
+        m: The number of certified rows.
+        faults: The conditions that are known to fail. Any fault makes the number an estimate.
+        assumptions: The conditions that cannot be checked.
+        choices: What was picked by looking at the certified rows.
+        provenance: JSON values for `to_dict`.
+    """
+
+    m: int
+    faults: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = (IID, NO_UNSEEN_CLASS, CHOSEN_BLIND)
+    choices: tuple[Choice, ...] = ()
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of_data(cls, data: Prepared, **provenance: Any) -> "Terms":
+        leak = "Preprocessing was fitted on the certified rows (reserve=0), so the prior depends on them."
+        classes = () if data.schema.classes is None else (NO_UNSEEN_CLASS,)
+        return cls(
+            m=len(data.split.certified_rows),
+            faults=(leak,) if data.split.leaks else (),
+            assumptions=(IID, *classes, CHOSEN_BLIND),
+            provenance={"data_hash": data.fingerprint, "split_seed": data.split.seed, **provenance},
+        )
+
+    def paying(self, choice: Choice) -> "Terms":
+        return replace(self, choices=(*self.choices, choice))
+
+    def failing(self, fault: str) -> "Terms":
+        return replace(self, faults=(*self.faults, fault))
+
+    def assuming(self, assumption: str) -> "Terms":
+        return replace(self, assumptions=(*self.assumptions, assumption))
+
+    @property
+    def penalty(self) -> float:
+        return math.fsum(math.log(1 / choice.share) for choice in self.choices)
+
+    def share(self, delta: float) -> float:
+        """What is left of `delta` for the theorem once the choices are paid for."""
+        return delta * math.prod(choice.share for choice in self.choices)
+
+    def issue(
+        self, *, bound: float, of: str, risk: float, kl: float, delta: float, method: str, **details: Any
+    ) -> Certificate:
+        """The certificate for a `bound` that was computed at `share(delta)`, or with `penalty` added."""
+        return Certificate(
+            bound=float(bound),
+            of=of,
+            risk=float(risk),
+            kl=float(kl),
+            penalty=self.penalty,
+            m=int(self.m),
+            delta=delta,
+            method=method,
+            guaranteed=not self.faults,
+            assumptions=(*self.faults, *self.assumptions),
+            ledger=self._ledger(delta, method),
+            _details={**details, **self.provenance, "version": self.provenance.get("version", __version__)},
+        )
+
+    def _ledger(self, delta: float, method: str) -> dict[str, float]:
+        left, others = delta, dict[str, float]()
+        for choice in self.choices:
+            for name, share in choice.others.items():
+                others[name] = others.get(name, 0.0) + left * share
+            left *= choice.share
+        picks = "".join(f"; {choice.name}" for choice in self.choices)
+        return _within({f"this bound ({method}{picks})": left, **others}, delta)
+
+
+def _within(shares: Mapping[str, float], delta: float) -> dict[str, float]:
+    """The shares, less the rounding error that could lift their sum above `delta`."""
+    trim = 1 - 4 * (len(shares) - 1) * np.finfo(float).eps
+    if math.fsum(shares.values()) * trim > delta:
+        raise AssertionError(f"the ledger {dict(shares)} spends more than delta = {delta}")
+    return {name: float(share * trim) for name, share in shares.items()}
+
+
+def catoni_grid(m: int) -> np.ndarray:
+    """The values of Catoni's c that a search pays for: steps of 1.5 from about 1/sqrt(m) to 6."""
+    return 6.0 / 1.5 ** np.arange(math.ceil(math.log(6 * math.sqrt(m), 1.5)))[::-1]
+
+
+def gibbs_certificate(
+    terms: Terms,
+    risk: float,
+    kl: float,
+    delta: float,
+    *,
+    method: str = "seeger",
+    c: float | None = None,
+    value_range: tuple[float, float] = (0.0, 1.0),
+) -> Certificate:
+    """A global bound on a Gibbs risk, from its empirical value on the certified rows and its KL or Khat."""
+    delta, method = check_delta(delta), check_option("method", method, GIBBS_METHODS)
+    if c is not None and method != "catoni":
+        raise ValueError(f'c belongs to method="catoni", not to {method!r}')
+    low, high = value_range
+    unit_risk, kl = min(max((risk - low) / (high - low), 0.0), 1.0), max(kl, 0.0)
+    details: dict[str, Any] = {} if (low, high) == (0, 1) else {"value_range": [low, high]}
+    if method == "catoni":
+        if c is None:
+            grid = catoni_grid(terms.m).tolist()
+            terms = terms.paying(Choice.among(len(grid), "c from a grid", "values of c"))
+        else:
+            grid = [check_number("c", c, positive=True)]
+            terms = terms.assuming("Catoni's c was chosen without looking at these rows.")
+        bound, details["c"] = min(
+            (bounds.catoni(unit_risk, kl + terms.penalty, terms.m, delta, value), value) for value in grid
+        )
+    else:
+        formula = bounds.seeger if method == "seeger" else bounds.mcallester
+        bound = formula(unit_risk, kl + terms.penalty, terms.m, delta)
+    if "value_range" in details:
+        bound = min(math.nextafter(low + (high - low) * bound, math.inf), high)
+    return terms.issue(bound=bound, of="gibbs", risk=risk, kl=kl, delta=delta, method=method, **details)
+
+
+def best_vote_certificate(
+    terms: Terms, candidates: Mapping[str, Any], risk: float, kl: float, delta: float, **details: Any
+) -> Certificate:
+    """The least of several bounds on the vote, with the choice paid for.
+
+    `candidates` maps each theorem's name to a function from its share of delta to its bound.
+    """
+    delta, part = check_delta(delta), 1 / len(candidates)
+    values = {name: float(bound(terms.share(delta) * part)) for name, bound in candidates.items()}
+    best = min(values, key=values.__getitem__)
+    others = {f"vote bound: {name}": part for name in values if name != best}
+    if others:
+        terms = terms.paying(Choice("the best vote bound", part, others))
+    return terms.issue(
+        bound=values[best], of="vote", risk=risk, kl=kl, delta=delta, method=best, candidates=values, **details
+    )

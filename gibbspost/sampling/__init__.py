@@ -1,0 +1,1 @@
+"""From a target to draws: pilot, frozen plan, annealing, then NUTS."""
