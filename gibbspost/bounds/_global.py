@@ -1,0 +1,71 @@
+"""Certificates that use a fixed prior (G2 to G5), and the test-set bound."""
+
+import math
+
+from . import _checks as check
+from ._kl import kl_upper, xi
+from ._numerics import as_risk, up
+from ._phi import phi_inverse
+
+
+def seeger_budget(kl: float, m: int, delta: float, *, copies: int = 1, events: int = 1) -> float:
+    """(copies KL + ln(events xi(m)/delta))/m, for tuples of `copies` voters and delta shared by `events`."""
+    kl, m = check.budget("kl", kl), check.count("m", m)
+    return up((copies * kl + math.log(events * xi(m)) + check.log_inverse(delta)) / m)
+
+
+def seeger(risk: float, kl: float, m: int, delta: float) -> float:
+    """R(Q) <= kl_upper(risk, (kl + ln(xi(m)/delta))/m)  (G2).
+
+    A certificate: with probability 1 - delta over m i.i.d. examples it holds for every posterior at once.
+    `risk` is the posterior's empirical Gibbs risk, and `kl` its divergence from a prior fixed in advance.
+    """
+    return kl_upper(check.unit("risk", risk), seeger_budget(kl, m, delta))
+
+
+def mcallester(risk: float, kl: float, m: int, delta: float) -> float:
+    """R(Q) <= risk + sqrt((kl + ln(xi(m)/delta))/(2m))  (G3).
+
+    A certificate, on the same event as `seeger` and never tighter.
+    """
+    return as_risk(check.unit("risk", risk) + up(math.sqrt(seeger_budget(kl, m, delta) / 2), 1e-12))
+
+
+def catoni(risk: float, kl: float, m: int, delta: float, c: float, *, linear: bool = False) -> float:
+    """R(Q) <= (1 - e^-B)/(1 - e^-c), where B = c risk + (kl + ln(1/delta))/m  (G4).
+
+    A certificate, provided that c > 0 was chosen without the data. `linear` gives the weaker B/(1 - e^-c).
+    """
+    risk, kl, m = check.unit("risk", risk), check.budget("kl", kl), check.count("m", m)
+    c = check.positive("c", c)
+    q = risk + (kl + check.log_inverse(delta)) / m / c
+    return as_risk(q * (c / -math.expm1(-c)) if linear else phi_inverse(c, q))
+
+
+def binomial(errors: int, m: int, delta: float) -> float:
+    """The largest p with Pr[Binomial(m, p) <= errors] >= delta (Clopper and Pearson's upper limit).
+
+    A certificate for the 0-1 risk of one predictor that was chosen without these m examples.
+    """
+    from scipy.special import betaincc, betainccinv
+
+    errors, m, delta = check.count("errors", errors, 0), check.count("m", m), check.confidence(delta)
+    if errors > m:
+        raise ValueError(f"errors must be at most m = {m}, got {errors}")
+    if errors == m:
+        return 1.0
+    root = float(betainccinv(errors + 1, m - errors, delta))
+    # The inverse is iterative, so confirm against the tail itself that the result is on the safe side.
+    for slack in (1e-12, 1e-10, 1e-8, 1e-6, 1e-4, 1e-2):
+        p = as_risk(up(root, slack))
+        if betaincc(errors + 1, m - errors, p) <= delta:
+            return p
+    return kl_upper(errors / m, up(-math.log(delta) / m))  # Chernoff's bound on the same tail
+
+
+def vote_factor_two(gibbs_bound: float) -> float:
+    """R(majority vote) <= 2 R(Q), for the 0-1 loss and any number of classes  (G5).
+
+    A certificate whenever `gibbs_bound` is one, at the same delta. Ties count as errors.
+    """
+    return min(1.0, 2 * check.unit("gibbs_bound", gibbs_bound))
