@@ -17,7 +17,7 @@ SINGLE_TOLERANCE = 1e-6
 def number(name: str, value: Any) -> float:
     """A scalar other than NaN. It may be infinite."""
     try:
-        if isinstance(value, str | bytes) or getattr(value, "ndim", 0):
+        if isinstance(value, str | bytes) or getattr(value, "ndim", 0) > 0:
             raise TypeError
         x = float(value)
     except (TypeError, ValueError, OverflowError):

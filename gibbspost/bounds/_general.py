@@ -76,7 +76,9 @@ def general_log_moment(m: int, divergence: Divergence) -> float:
         if low.size == 0 or spent + 2 * low.size > _MAX_CELLS or (high - low).min() < SLACK:
             ceiling = max(attained + _TOLERANCE, float(ceilings.max()))
             return up(ceiling) + SLACK * math.lgamma(m + 2)
-        middle = 0.5 * (low + high)
+        # Halve the angle arcsin(sqrt(p)), in which the binomial's spread is the same everywhere.
+        middle = np.sin((np.arcsin(np.sqrt(low)) + np.arcsin(np.sqrt(high))) / 2) ** 2
+        middle = np.clip(middle, low + (high - low) / 4, high - (high - low) / 4)
         cells = np.column_stack([np.append(low, middle), np.append(middle, high)])
 
 

@@ -54,13 +54,14 @@ def binomial(errors: int, m: int, delta: float) -> float:
         raise ValueError(f"errors must be at most m = {m}, got {errors}")
     if errors == m:
         return 1.0
+    chernoff = kl_upper(as_risk(errors / m), up(-math.log(delta) / m))  # a closed bound on the same tail
     root = float(betainccinv(errors + 1, m - errors, delta))
     # The inverse is iterative, so confirm against the tail itself that the result is on the safe side.
     for slack in (1e-12, 1e-10, 1e-8, 1e-6, 1e-4, 1e-2):
         p = as_risk(up(root, slack))
         if betaincc(errors + 1, m - errors, p) <= delta:
-            return p
-    return kl_upper(errors / m, up(-math.log(delta) / m))  # Chernoff's bound on the same tail
+            return min(p, chernoff)
+    return chernoff
 
 
 def vote_factor_two(gibbs_bound: float) -> float:

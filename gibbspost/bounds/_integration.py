@@ -28,7 +28,7 @@ def _hermite(
 
 
 def _step_errors(lams: Array, f: Array, slopes: Array, steps: Array) -> Array:
-    """The size of each step's error, from how much the integral moves when a neighbouring rung is left out."""
+    """The size of each step's error, from how far the integral moves when a rung is left out."""
     h = np.diff(lams)
     if h.size == 1:
         return np.abs(
@@ -78,7 +78,7 @@ def thermodynamic_integration(
     targets = lams if at is None else check.array("at", at)
     if ((targets < 0) | (targets > lams[-1])).any():
         raise ValueError(
-            f"at must lie inside the ladder, [0, {lams[-1]}], got values from {targets.min()} to {targets.max()}"
+            f"at must lie inside the ladder, [0, {lams[-1]}], got {targets.min()} to {targets.max()}"
         )
     shape = risks.shape[:-1] + targets.shape
     if lams.size == 1:

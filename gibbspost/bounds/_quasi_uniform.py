@@ -15,8 +15,8 @@ def quasi_uniform(
 ) -> Array:
     """w/(n max|w_j|): signed weights in [-1/n, 1/n] with the same vote and the same C-bound  (V5).
 
-    A transform, not a bound. w_j = Q(h_j) - Q(-h_j). With `margin` and `voter_margins`, the means of y h_j(x),
-    the result is shrunk further, until its empirical margin equals `margin`.
+    A transform, not a bound. w_j = Q(h_j) - Q(-h_j). With `margin` and `voter_margins`, the means of
+    y h_j(x), the result is shrunk further, until its empirical margin equals `margin`.
     """
     w = check.vector("w", w)
     if not w.any():

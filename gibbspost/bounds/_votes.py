@@ -78,8 +78,8 @@ def c_bound_moments(risk: float, disagreement: float, kl: float, m: int, delta: 
 def c_bound_joint(joint_error: float, disagreement: float, kl: float, m: int, delta: float) -> float:
     """R(vote) <= sup 1 - max(0, 1 - 2e - d)^2/(1 - 2d), over one confidence region for (e, d)  (V3).
 
-    A certificate for ±1 voters. The region holds the three-outcome laws within (2 kl + ln((xi(m) + m)/delta))/m
-    of the empirical `joint_error` and `disagreement`.
+    A certificate for ±1 voters. The region holds the three-outcome laws within a divergence
+    (2 kl + ln((xi(m) + m)/delta))/m of the empirical `joint_error` and `disagreement`.
     """
     e_hat, d_hat = check.unit("joint_error", joint_error), check.unit("disagreement", disagreement)
     _check_disagreement("disagreement", d_hat, min(1.0, e_hat + d_hat / 2))
