@@ -1,0 +1,115 @@
+"""What the learners share: scikit-learn's conventions on top of the package's data handling."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from gibbspost._checks import check_count
+from gibbspost.data import MIN_ROWS, Dataset, Prepared, Schema, prepare, read
+from gibbspost.models.spec import AnyModel, fits_on_rows
+from gibbspost.results.evaluation import Evaluation
+
+DEFAULT_DELTA = 0.05
+
+
+class Learner(ClassifierMixin, BaseEstimator, ABC):
+    """A binary classifier that is the majority vote of a posterior."""
+
+    reserve: int | None
+    random_state: int | None
+    _schema: Schema
+
+    @abstractmethod
+    def _fit(self, dataset: Dataset) -> Prepared:
+        """Check the options, learn the posterior, and return the data as `_prepare` gave it."""
+
+    @abstractmethod
+    def _scores(self, X: np.ndarray) -> np.ndarray:
+        """The vote's score for each encoded row: positive for the second class."""
+
+    @abstractmethod
+    def _chance(self, scores: np.ndarray) -> np.ndarray:
+        """The probability that the Gibbs classifier picks the class for which these are the scores."""
+
+    def _gibbs_losses(self, X: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        return self._chance(-margins)
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn from the rows `X`, an array or a DataFrame, and their two classes `y`."""
+        # A fit that fails must not leave the last fit's certificate beside parts of a new posterior.
+        vars(self).pop("_schema", None)
+        if isinstance(X, pd.DataFrame):
+            validate_data(self, X, y, skip_check_array=True)
+            y = column_or_1d(y, warn=True)
+        else:
+            X, y = validate_data(self, X, y, ensure_min_samples=MIN_ROWS)
+            check_classification_targets(y)
+        count = len(pd.unique(y[~pd.isna(y)]))
+        if count > 2:
+            raise ValueError(
+                f"Only binary classification is supported. y has {count} classes and {type(self).__name__} "
+                "takes two; for more, use GibbsClassifier."
+            )
+        schema = self._fit(read((X, y))).schema
+        self.classes_, self._schema = schema.labels([0, 1]), schema
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The vote's score for each row. It is positive for `classes_[1]`."""
+        return self._scores(self._encode(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The majority vote, which `certificate(of="vote")` covers."""
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(int)]
+
+    def predict_gibbs(self, X: Any, *, seed: int | None = None) -> np.ndarray:
+        """The labels from a fresh draw of the posterior for each row, which `certificate(of="gibbs")` covers."""
+        chance = self._chance(self.decision_function(X))
+        rng = np.random.default_rng(None if seed is None else check_count("seed", seed, 0))
+        return self.classes_[(rng.random(len(chance)) < chance).astype(int)]
+
+    def evaluate(self, data: Any, y: Any = None) -> Evaluation:
+        """The Gibbs risk and the vote's risk on `data=(X, y)`, or on `X, y`. A tie is an error."""
+        if y is None:
+            if not (isinstance(data, tuple | list) and len(data) == 2):
+                raise ValueError("evaluate needs rows and labels: pass (X, y), or X and y")
+            data, y = data
+        X, signs = self._labelled(data, y)
+        margins = signs * self._scores(X)
+        return Evaluation(float(self._gibbs_losses(X, margins).mean()), float((~(margins > 0)).mean()))
+
+    def _prepare(self, dataset: Dataset, model: AnyModel, prior_fraction: float = 0.0) -> Prepared:
+        seed = 0 if self.random_state is None else check_count("random_state", self.random_state, 0)
+        return prepare(
+            dataset,
+            reserve=self.reserve,
+            split_seed=seed,
+            fits=fits_on_rows(model),
+            prior_fraction=prior_fraction,
+        )
+
+    def _encode(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        as_table = isinstance(X, pd.DataFrame) and self._schema.from_table
+        return self._schema.encode(validate_data(self, X, reset=False, skip_check_array=as_table))
+
+    def _labelled(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The encoded rows, and their labels as ±1."""
+        rows = self._encode(X)
+        if not len(rows):
+            raise ValueError("there are no rows to evaluate")
+        return rows, 2.0 * read((X, y), like=self._schema).y - 1
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_schema")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags

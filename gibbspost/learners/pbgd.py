@@ -1,0 +1,173 @@
+"""PAC-Bayes gradient descent: the best Gaussian posterior over linear classifiers."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+from sklearn.utils.validation import check_is_fitted
+
+from gibbspost._checks import check_number, check_option
+from gibbspost.data import Dataset, Prepared
+from gibbspost.learners import probit
+from gibbspost.learners.base import DEFAULT_DELTA, Learner
+from gibbspost.learners.prior_mean import learn_prior_mean
+from gibbspost.learners.span import RowSpan
+from gibbspost.models.features import GramFeatures, fit_features, unit_features
+from gibbspost.models.spec import Kernel, LearnedPrior, Linear, Stumps, check_model
+from gibbspost.results.certificate import Certificate, Choice, Terms, gibbs_certificate
+
+_PRIOR_STRENGTHS = 10.0 ** np.arange(7)
+
+
+class PBGD(Learner):
+    """The posterior N(w, s² I) under the prior N(w0, s² I), with w found by gradient descent.
+
+    Its Gibbs risk is the mean of Φ(-y w·φ(x) / (s |φ(x)|)), and its KL is |w - w0|² / (2 s²).
+
+    Args:
+        variant: 1 minimises Seeger's bound at delta = 0.05. 2 learns seven priors on half of the rows,
+            minimises the bound on the other half, and pays for the choice of prior. 3 minimises
+            C Σ probit loss + KL over all the rows.
+        C: Variant 3's inverse temperature, which is `lam` elsewhere. `None` cross-validates it.
+        model: `Linear` (the default), `Kernel` or `Stumps`, or a `LearnedPrior` of one. Variant 2 takes only
+            the `fraction` from a `LearnedPrior`, since it learns its own priors.
+        reserve: How many rows the preprocessing is fitted on. They are not certified.
+        random_state: The seed of the split. `None` means 0.
+
+    Attributes:
+        coef_: w, one weight for each feature. For an RBF kernel, the features are coordinates in an
+            orthonormal basis of the training rows' span, or random Fourier features.
+        kl_: The divergence from the prior.
+        risk_: The Gibbs risk on the certified rows.
+        objective_: The least value found: the bound for variants 1 and 2, C Σ probit loss + KL for 3.
+        C_: Variant 3's C, or the C that gave variant 2 its prior. It is `None` for variant 1.
+    """
+
+    def __init__(
+        self,
+        *,
+        variant: int = 1,
+        C: float | None = None,
+        model: Linear | Kernel | Stumps | LearnedPrior | None = None,
+        reserve: int | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.variant = variant
+        self.C = C
+        self.model = model
+        self.reserve = reserve
+        self.random_state = random_state
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The posterior probability of each class, for each row."""
+        scores = self.decision_function(X)
+        return ndtr(np.column_stack([-scores, scores]))
+
+    def certificate(
+        self,
+        delta: float | None = None,
+        *,
+        of: str = "gibbs",
+        method: str | None = None,
+        c: float | None = None,
+    ) -> Certificate:
+        """A bound on the true risk that holds with probability 1 - `delta`, by default 0.95."""
+        check_is_fitted(self)
+        check_option("of", of, ("gibbs",))
+        delta = DEFAULT_DELTA if delta is None else delta
+        return gibbs_certificate(self._terms, self.risk_, self.kl_, delta, method=method or "seeger", c=c)
+
+    def _fit(self, dataset: Dataset) -> Prepared:
+        model, fraction, C = self._options()
+        data = self._prepare(dataset, model, fraction)
+        self._features = fit_features(model, data)
+        self._terms = Terms.of_data(data)
+        features, signs = unit_features(self._features, data.X), 2.0 * data.y - 1
+        fit_rows, certified = data.split.fit_rows, data.split.certified_rows
+
+        # Weights are in units of the prior's standard deviation until `coef_` is set.
+        scale = model.prior_scale if isinstance(model, Linear) else 1.0
+        if fraction and self.variant != 2:
+            mean = learn_prior_mean(features[fit_rows], signs[fit_rows])
+        else:
+            mean = _stated_mean(model, features.shape[1]) / scale
+        signed, blank = features * signs[:, None], self._blank(features)
+        if self.variant == 2:
+            self._terms = self._terms.paying(Choice.among(len(_PRIOR_STRENGTHS), "the best prior", "priors"))
+            priors = _learn_priors(signed[fit_rows], mean)
+        else:
+            priors = [(C, mean)]
+
+        trained = np.arange(len(signed)) if self.variant == 3 else certified
+        rows = signed[trained]
+        span = RowSpan(rows) if rows.shape[1] > 1.5 * len(rows) else None
+        results = []
+        for strength, prior in priors:
+            offsets = np.where(blank[trained], -np.inf, rows @ prior)
+            problem = probit.ProbitProblem(span.coordinates if span else rows, offsets)
+            if self.variant == 3:
+                strength = probit.cross_validate(problem, certified) if strength is None else strength
+                shift = probit.minimise_free_energy(problem, strength)
+                value = problem.free_energy(shift, strength)[0]
+            else:
+                value, shift = probit.minimise_bound(problem, self._terms.share(DEFAULT_DELTA))
+            results.append((value, strength, prior, span.lift(shift) if span else shift))
+        self.objective_, self.C_, self._prior_mean, shift = min(results, key=lambda result: result[0])
+
+        self._weights = self._prior_mean + shift
+        self.coef_ = scale * self._weights
+        self.kl_ = float(((self._weights - self._prior_mean) ** 2).sum() / 2)
+        losses = np.where(blank, 1.0, ndtr(-(signed @ self._weights)))[certified]
+        self.risk_ = float(losses.mean())
+        return data
+
+    def _options(self) -> tuple[Linear | Kernel | Stumps, float, float | None]:
+        """The model of the features, the share of the rows that the prior is learned on, and C."""
+        if isinstance(self.variant, bool) or self.variant not in (1, 2, 3):
+            raise ValueError(f"variant must be 1, 2 or 3; got {self.variant!r}")
+        if self.C is not None and self.variant != 3:
+            raise ValueError(f"C belongs to variant 3; variant {self.variant} minimises the bound itself")
+        C = None if self.C is None else check_number("C", self.C)
+        model = check_model(self.model)
+        if isinstance(model, LearnedPrior):
+            return model.model, model.fraction, C
+        if not isinstance(model, Linear | Kernel | Stumps):
+            raise ValueError(f"PBGD takes a Linear, Kernel, Stumps or LearnedPrior model; got {model!r}")
+        return model, 0.5 if self.variant == 2 else 0.0, C
+
+    def _blank(self, features: np.ndarray) -> np.ndarray:
+        """The rows on which every classifier ties. An RBF row has length 1 even where the basis misses it."""
+        return ~features.any(axis=1) & (not isinstance(self._features, GramFeatures))
+
+    def _scores(self, X: np.ndarray) -> np.ndarray:
+        return unit_features(self._features, X) @ self._weights
+
+    def _chance(self, scores: np.ndarray) -> np.ndarray:
+        return ndtr(scores)
+
+    def _gibbs_losses(self, X: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        losses, tied = ndtr(-margins), np.flatnonzero(margins == 0)
+        if tied.size:
+            losses[tied[self._blank(unit_features(self._features, X[tied]))]] = 1.0
+        return losses
+
+    def _margins(self, X: Any, y: Any) -> np.ndarray:
+        """y w·φ(x) / |φ(x)|, in units of the prior's standard deviation."""
+        rows, signs = self._labelled(X, y)
+        return signs * self._scores(rows)
+
+
+def _stated_mean(model: Linear | Kernel | Stumps, width: int) -> np.ndarray:
+    mean = np.asarray(model.prior_mean if isinstance(model, Linear) else 0.0, dtype=np.float64)
+    if mean.ndim and len(mean) != width:
+        raise ValueError(
+            f"prior_mean has {len(mean)} entries, but the model has {width} features, any intercept included"
+        )
+    return np.broadcast_to(mean, width).copy()
+
+
+def _learn_priors(signed: np.ndarray, mean: np.ndarray) -> list[tuple[float | None, np.ndarray]]:
+    """Variant 2's candidates: each C, and the minimiser of the free energy on these rows at that C."""
+    span = RowSpan(signed)
+    path = probit.follow_path(probit.ProbitProblem(span.coordinates, signed @ mean), _PRIOR_STRENGTHS)
+    return [(float(C), mean + span.lift(shift)) for C, shift in zip(_PRIOR_STRENGTHS, path, strict=True)]

@@ -1,0 +1,102 @@
+"""PBGD's two objectives, with their gradients, and their minimisation by L-BFGS."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import ndtr
+
+from gibbspost import bounds
+
+Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+# The probit loss is not convex, and from about this C a descent can end in a poor local minimum.
+_RESTART_FROM = 10.0
+_CANDIDATES = 10.0 ** np.arange(-2, 3.1, 0.5)
+
+
+@dataclass(frozen=True)
+class ProbitProblem:
+    """Labelled rows as seen from the prior's mean: Q = N(mean + shift, I) has margins `offsets + rows @ shift`.
+
+    An offset of -inf marks a row that every classifier gets wrong.
+    """
+
+    rows: np.ndarray
+    offsets: np.ndarray
+
+    def take(self, chosen: np.ndarray) -> "ProbitProblem":
+        return ProbitProblem(self.rows[chosen], self.offsets[chosen])
+
+    def margins(self, shift: np.ndarray) -> np.ndarray:
+        return self.offsets + self.rows @ shift
+
+    def loss(self, shift: np.ndarray) -> tuple[float, np.ndarray]:
+        """Σ Φ(-margin), and its gradient."""
+        margins = self.margins(shift)
+        # The clip keeps subnormal numbers, which are slow, out of the product.
+        density = np.exp(-(np.clip(margins, -30, 30) ** 2) / 2) / math.sqrt(2 * math.pi)
+        return float(ndtr(-margins).sum()), -(density @ self.rows)
+
+    def free_energy(self, shift: np.ndarray, C: float) -> tuple[float, np.ndarray]:
+        """C Σ Φ(-margin) + KL, and its gradient."""
+        loss, gradient = self.loss(shift)
+        return C * loss + float(shift @ shift) / 2, C * gradient + shift
+
+    def seeger(self, shift: np.ndarray, confidence: float) -> tuple[float, np.ndarray]:
+        """m times Seeger's bound, and its gradient. `confidence` is ln(xi(m)/delta)."""
+        m = len(self.rows)
+        loss, gradient = self.loss(shift)
+        risk = min(max(loss / m, 1e-300), 1 - 1e-12)
+        bound = min(bounds.kl_upper(risk, (float(shift @ shift) / 2 + confidence) / m), 1 - 1e-13)
+        slope = math.log(bound / risk) + math.log((1 - risk) / (1 - bound))
+        return m * bound, bound * (1 - bound) / (bound - risk) * (shift + slope * gradient)
+
+
+def _descend(objective: Objective, start: np.ndarray, tolerance: float) -> tuple[float, np.ndarray]:
+    """Wherever this stops, the posterior is valid: only the bound's tightness depends on convergence."""
+    if not start.size:
+        return objective(start)[0], start
+    options = {"maxiter": 1000, "ftol": tolerance, "gtol": 1e-8}
+    result = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+    return float(result.fun), result.x
+
+
+def minimise_bound(problem: ProbitProblem, delta: float) -> tuple[float, np.ndarray]:
+    """The least Seeger bound, and the shift that has it."""
+    m = len(problem.rows)
+    objective = partial(problem.seeger, confidence=math.log(bounds.xi(m) / delta))
+    value, shift = _descend(objective, np.zeros(problem.rows.shape[1]), 1e-12)
+    return value / m, shift
+
+
+def follow_path(problem: ProbitProblem, strengths: Iterable[float]) -> Iterator[np.ndarray]:
+    """A rough minimiser of the free energy at each C in turn, each started from the last."""
+    shift = np.zeros(problem.rows.shape[1])
+    for C in strengths:
+        _, shift = _descend(partial(problem.free_energy, C=C), shift, 1e-6)
+        yield shift
+
+
+def minimise_free_energy(problem: ProbitProblem, C: float) -> np.ndarray:
+    """The better of a descent from the prior and, for a large C, one that follows the path up to it."""
+    starts = [np.zeros(problem.rows.shape[1])]
+    if C >= _RESTART_FROM:
+        *_, warm = follow_path(problem, np.geomspace(1, C, min(math.ceil(2 * math.log10(C)), 20), False))
+        starts.append(warm)
+    ends = [_descend(partial(problem.free_energy, C=C), start, 1e-12) for start in starts]
+    return min(ends, key=lambda end: end[0])[1]
+
+
+def cross_validate(problem: ProbitProblem, scored: np.ndarray) -> float:
+    """The C whose vote makes the fewest held-out errors on the rows `scored`; the smallest, if several tie."""
+    count = min(10 if len(scored) <= 1000 else 3, len(scored))
+    errors = np.zeros(len(_CANDIDATES))
+    for index in range(count):
+        rows = scored[index::count]
+        held_out, rest = problem.take(rows), problem.take(np.setdiff1d(np.arange(len(problem.rows)), rows))
+        errors += [(held_out.margins(shift) <= 0).sum() for shift in follow_path(rest, _CANDIDATES)]
+    return float(_CANDIDATES[errors.argmin()])
