@@ -1,7 +1,7 @@
 """What the learners share: scikit-learn's conventions on top of the package's data handling."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from gibbspost._checks import check_count
+from gibbspost._checks import check_count, check_option
 from gibbspost.data import MIN_ROWS, Dataset, Prepared, Schema, prepare, read
+from gibbspost.learners.vote_bounds import VoteBound, vote_certificate
 from gibbspost.models.spec import AnyModel, fits_on_rows
+from gibbspost.results.certificate import Certificate, Terms, gibbs_certificate
 from gibbspost.results.evaluation import Evaluation
 
 DEFAULT_DELTA = 0.05
+_BLOCK_ROWS = 1024
 
 
 class Learner(ClassifierMixin, BaseEstimator, ABC):
@@ -22,14 +25,19 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
 
     reserve: int | None
     random_state: int | None
+    risk_: float
+    kl_: float
+    _certifies: ClassVar[str]  # what `certificate()` bounds by default
     _schema: Schema
+    _terms: Terms
+    _theorems: dict[str, VoteBound]
 
     @abstractmethod
     def _fit(self, dataset: Dataset) -> Prepared:
-        """Check the options, learn the posterior, and return the data as `_prepare` gave it."""
+        """Check the options, learn the posterior, set what `certificate` reads, and return the data as `_prepare` gave it."""
 
     @abstractmethod
-    def _scores(self, X: np.ndarray) -> np.ndarray:
+    def _score_block(self, X: np.ndarray) -> np.ndarray:
         """The vote's score for each encoded row: positive for the second class."""
 
     @abstractmethod
@@ -83,6 +91,38 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
         X, signs = self._labelled(data, y)
         margins = signs * self._scores(X)
         return Evaluation(float(self._gibbs_losses(X, margins).mean()), float((~(margins > 0)).mean()))
+
+    def certificate(
+        self,
+        delta: float | None = None,
+        *,
+        of: str | None = None,
+        method: str | None = None,
+        c: float | None = None,
+    ) -> Certificate:
+        """A bound on the true risk that holds with probability 1 - `delta`.
+
+        Args:
+            delta: The default is 0.05.
+            of: `"gibbs"` bounds `predict_gibbs`, and is PBGD's default. `"vote"` bounds `predict`, and is the
+                other learners' default.
+            method: For the Gibbs risk, `"seeger"` (the default), `"mcallester"` or `"catoni"`. For the vote,
+                `"factor_two"`, `"tandem"`, `"c_bound"`, or where they apply `"kl_free"` or `"margin_loss"`;
+                the default is the least of these, with the choice paid for.
+            c: Catoni's constant. `None` searches a grid and pays for it.
+        """
+        check_is_fitted(self)
+        delta = DEFAULT_DELTA if delta is None else delta
+        if check_option("of", self._certifies if of is None else of, ("gibbs", "vote")) == "gibbs":
+            method = "seeger" if method is None else method
+            return gibbs_certificate(self._terms, self.risk_, self.kl_, delta, method=method, c=c)
+        if c is not None:
+            raise ValueError('c belongs to of="gibbs" with method="catoni"')
+        return vote_certificate(self._terms, self._theorems, method, delta)
+
+    def _scores(self, X: np.ndarray) -> np.ndarray:
+        blocks = [self._score_block(X[at : at + _BLOCK_ROWS]) for at in range(0, len(X), _BLOCK_ROWS)]
+        return np.concatenate(blocks) if blocks else np.empty(0)
 
     def _prepare(self, dataset: Dataset, model: AnyModel, prior_fraction: float = 0.0) -> Prepared:
         seed = 0 if self.random_state is None else check_count("random_state", self.random_state, 0)

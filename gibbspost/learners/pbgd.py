@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
-from sklearn.utils.validation import check_is_fitted
 
-from gibbspost._checks import check_number, check_option
+from gibbspost._checks import check_number
 from gibbspost.data import Dataset, Prepared
 from gibbspost.learners import probit
 from gibbspost.learners.base import DEFAULT_DELTA, Learner
+from gibbspost.learners.moments import fixed_moments
 from gibbspost.learners.prior_mean import learn_prior_mean
 from gibbspost.learners.span import RowSpan
+from gibbspost.learners.vote_bounds import standard_bounds
 from gibbspost.models.features import GramFeatures, fit_features, unit_features
 from gibbspost.models.spec import Kernel, LearnedPrior, Linear, Stumps, check_model
-from gibbspost.results.certificate import Certificate, Choice, Terms, gibbs_certificate
+from gibbspost.results.certificate import Choice, Terms
 
 _PRIOR_STRENGTHS = 10.0 ** np.arange(7)
 
@@ -43,6 +44,8 @@ class PBGD(Learner):
         C_: Variant 3's C, or the C that gave variant 2 its prior. It is `None` for variant 1.
     """
 
+    _certifies = "gibbs"
+
     def __init__(
         self,
         *,
@@ -62,20 +65,6 @@ class PBGD(Learner):
         """The posterior probability of each class, for each row."""
         scores = self.decision_function(X)
         return ndtr(np.column_stack([-scores, scores]))
-
-    def certificate(
-        self,
-        delta: float | None = None,
-        *,
-        of: str = "gibbs",
-        method: str | None = None,
-        c: float | None = None,
-    ) -> Certificate:
-        """A bound on the true risk that holds with probability 1 - `delta`, by default 0.95."""
-        check_is_fitted(self)
-        check_option("of", of, ("gibbs",))
-        delta = DEFAULT_DELTA if delta is None else delta
-        return gibbs_certificate(self._terms, self.risk_, self.kl_, delta, method=method or "seeger", c=c)
 
     def _fit(self, dataset: Dataset) -> Prepared:
         model, fraction, C = self._options()
@@ -118,7 +107,8 @@ class PBGD(Learner):
         self.coef_ = scale * self._weights
         self.kl_ = float(((self._weights - self._prior_mean) ** 2).sum() / 2)
         losses = np.where(blank, 1.0, ndtr(-(signed @ self._weights)))[certified]
-        self.risk_ = float(losses.mean())
+        moments = fixed_moments(losses)
+        self.risk_, self._theorems = moments.risk, standard_bounds(moments, self.kl_)
         return data
 
     def _options(self) -> tuple[Linear | Kernel | Stumps, float, float | None]:
@@ -139,7 +129,7 @@ class PBGD(Learner):
         """The rows on which every classifier ties. An RBF row has length 1 even where the basis misses it."""
         return ~features.any(axis=1) & (not isinstance(self._features, GramFeatures))
 
-    def _scores(self, X: np.ndarray) -> np.ndarray:
+    def _score_block(self, X: np.ndarray) -> np.ndarray:
         return unit_features(self._features, X) @ self._weights
 
     def _chance(self, scores: np.ndarray) -> np.ndarray:

@@ -1,0 +1,41 @@
+"""MinCq: the vote with the least empirical C-bound at a given mean margin."""
+
+from gibbspost._checks import check_number
+from gibbspost.learners.quadratic import least_variance
+from gibbspost.learners.vote import Program, WeightedVote
+from gibbspost.learners.voter_sets import check_voter_model
+from gibbspost.models.spec import Kernel, Stumps, Voters
+
+
+class MinCq(WeightedVote):
+    """Minimises the mean squared margin over quasi-uniform posteriors whose mean margin is `mu`.
+
+    Args:
+        mu: The mean margin. A larger one regularises more, up to the mean of |mean y h(x)| over the voters.
+        model: The voters: `Stumps` (the default), `Kernel` for k(x_j, ·) at each training row, or `Voters`.
+        reserve: How many rows the thresholds, scaling and widths are fitted on. They are not certified.
+        random_state: The seed of the split. `None` means 0.
+
+    Attributes:
+        coef_: Each voter's signed weight, within ±1/n.
+        kl_: The posterior's divergence from the uniform prior.
+        risk_: Its Gibbs risk on the certified rows.
+    """
+
+    def __init__(
+        self,
+        *,
+        mu: float = 0.01,
+        model: Stumps | Kernel | Voters | None = None,
+        reserve: int | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.mu = mu
+        self.model = model
+        self.reserve = reserve
+        self.random_state = random_state
+
+    def _program(self) -> Program:
+        mu = check_number("mu", self.mu, positive=True)
+        model = check_voter_model(Stumps() if self.model is None else self.model, "MinCq")
+        return Program(model, lambda margins: (least_variance(margins, mu), None))

@@ -1,0 +1,77 @@
+"""The empirical quantities that the bounds on a vote start from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A posterior's losses on the certified rows. A voter h in [-1, 1] loses (1 - y h)/2 on a row.
+
+    Attributes:
+        risk: The mean loss of one voter, on `m` rows.
+        joint_error: The chance that two independent voters both err, on `pair_m` rows.
+        disagreement: The chance that they disagree, on `pair_m` rows.
+        short_risk: The mean loss of one voter, on `pair_m` rows.
+    """
+
+    risk: float
+    joint_error: float
+    disagreement: float
+    short_risk: float
+    m: int
+    pair_m: int
+
+    @property
+    def first(self) -> float:
+        """The mean margin."""
+        return 1 - 2 * self.short_risk
+
+    @property
+    def second(self) -> float:
+        """The mean squared margin."""
+        return 1 - 2 * self.disagreement
+
+
+def fixed_moments(erring: np.ndarray) -> Moments:
+    """For voters that do not depend on the rows. `erring` is the posterior mass that errs on each row."""
+    erring = np.clip(erring, 0, 1)
+    risk, m = float(erring.mean()), len(erring)
+    return Moments(risk, float((erring**2).mean()), float((2 * erring * (1 - erring)).mean()), risk, m, m)
+
+
+def compressed_moments(
+    margins: np.ndarray, own_rows: np.ndarray, weights: np.ndarray, mass: np.ndarray
+) -> Moments:
+    """For voters that are each built from at most one of the rows, and are never scored on it.
+
+    A voter is scored on exactly m - 1 rows, and a pair on exactly m - 2, as the sample-compression bounds
+    need. A voter with no row of its own gives up row 0. Where a term must give up two rows and its voters
+    name only one, it also gives up that row's partner: row 0, or row 1 for row 0 itself.
+
+    Args:
+        margins: y h(x), rows × voters.
+        own_rows: The row that each voter is built from, or -1.
+        weights: Q(h) - Q(-h) for each voter.
+        mass: Q(h) + Q(-h) for each voter.
+    """
+    m = len(margins)
+    rows, group = np.arange(m), np.maximum(own_rows, 0)
+    partner = (rows == 0).astype(int)
+    # erring[p, i] is the mass that gives up row p and errs on row i; `correct` is the rest of that mass.
+    erring = np.zeros((m, m))
+    for voter, row in enumerate(group):
+        erring[row] += (mass[voter] - weights[voter] * margins[:, voter]) / 2
+    correct = np.bincount(group, mass, m)[:, None] - erring
+    erring[rows, rows] = correct[rows, rows] = 0
+    wrong, right = erring.sum(axis=0), correct.sum(axis=0)
+    spare_wrong, spare_right = erring[rows, partner], correct[rows, partner]
+    means = (
+        wrong.sum() / (m - 1),
+        (wrong @ wrong - spare_wrong @ spare_wrong) / (m - 2),
+        2 * (wrong @ right - spare_wrong @ spare_right) / (m - 2),
+        (wrong.sum() - spare_wrong.sum()) / (m - 2),
+    )
+    risk, joint_error, disagreement, short_risk = np.clip(means, 0, 1).tolist()
+    return Moments(risk, joint_error, disagreement, short_risk, m - 1, m - 2)

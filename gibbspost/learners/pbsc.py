@@ -1,0 +1,65 @@
+"""PAC-Bayes sample compression: a vote of kernel voters, for kernels that need not be positive semi-definite."""
+
+import numpy as np
+
+from gibbspost._checks import check_number
+from gibbspost.learners.newton import check_scale, minimise_kl
+from gibbspost.learners.quadratic import least_squares
+from gibbspost.learners.vote import Program, WeightedVote
+from gibbspost.learners.voter_sets import check_voter_model
+from gibbspost.models.spec import Kernel
+
+
+class PBSC(WeightedVote):
+    """Fits the margins to `margin_scale` by least squares, over k(x_j, ·) for each training row and a constant.
+
+    Args:
+        aligned: If true, minimise Σ (margin_scale - margin)² over quasi-uniform posteriors. Otherwise minimise
+            C Σ (1 - margin / margin_scale)² + m KL over all posteriors.
+        margin_scale: The margin that the vote aims at.
+        C: The weight of the loss when not aligned.
+        model: `Kernel("rbf")`, the default, or `Kernel("sigmoid")`.
+        reserve: How many rows the scaling and the width are fitted on. They are not certified.
+        random_state: The seed of the split. `None` means 0.
+
+    Attributes:
+        coef_: The signed weight of each training row's voter, then that of the constant.
+        kl_: The posterior's divergence from the uniform prior.
+        risk_: Its Gibbs risk on the certified rows, with no voter scored on its own row.
+    """
+
+    _constant_voter = True
+
+    def __init__(
+        self,
+        *,
+        aligned: bool = True,
+        margin_scale: float = 0.02,
+        C: float = 1.0,
+        model: Kernel | None = None,
+        reserve: int | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.aligned = aligned
+        self.margin_scale = margin_scale
+        self.C = C
+        self.model = model
+        self.reserve = reserve
+        self.random_state = random_state
+
+    def _program(self) -> Program:
+        if not isinstance(self.aligned, bool | np.bool_):
+            raise ValueError(f"aligned must be True or False; got {self.aligned!r}")
+        C, scale = check_number("C", self.C, positive=True), check_scale(self.margin_scale)
+        model = Kernel() if self.model is None else self.model
+        if not (isinstance(model, Kernel) and isinstance(model.features, str)):
+            raise ValueError(
+                f"PBSC builds its voters from the rows, so it takes a Kernel with no random features; got {model!r}"
+            )
+
+        def solve(margins: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+            if self.aligned:
+                return least_squares(margins, scale), None
+            return minimise_kl(margins, "quadratic", C / len(margins), scale, aligned=False)
+
+        return Program(check_voter_model(model, "PBSC"), solve, ("quadratic", scale))

@@ -1,0 +1,113 @@
+"""What MinCq, KLVote and PBSC share: a weighted vote of finitely many voters and their negatives."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import xlogy
+
+from gibbspost import bounds
+from gibbspost.data import Dataset, Prepared
+from gibbspost.learners.base import Learner
+from gibbspost.learners.moments import Moments, compressed_moments, fixed_moments
+from gibbspost.learners.vote_bounds import kl_free_bound, margin_loss_bound, standard_bounds
+from gibbspost.learners.voter_sets import KernelVoters, VoterModel, fit_voters
+from gibbspost.results.certificate import Terms
+
+COMPRESSED = (
+    "The voters are built from training rows, so this is a sample-compression bound: the prior is on row "
+    "positions, and no voter is scored on its own row."
+)
+
+
+@dataclass(frozen=True)
+class Program:
+    """A learner's checked options.
+
+    Attributes:
+        solve: From y h(x), rows × voters, to each voter's signed weight and its mass Q(h) + Q(-h). The mass
+            is `None` for a quasi-uniform posterior, which gives every voter 1/n.
+        margin_loss: The name and scale of the loss that it minimises, if any.
+    """
+
+    model: VoterModel
+    solve: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray | None]]
+    margin_loss: tuple[str, float] | None = None
+
+
+class WeightedVote(Learner):
+    """The sign of Σ w_j h_j(x), where w_j = Q(h_j) - Q(-h_j), under a uniform prior on the 2n signed voters."""
+
+    _certifies = "vote"
+    _constant_voter: ClassVar[bool] = False
+
+    @abstractmethod
+    def _program(self) -> Program:
+        """Check the options."""
+
+    def _fit(self, dataset: Dataset) -> Prepared:
+        program = self._program()
+        data = self._prepare(dataset, program.model)
+        self._voters = fit_voters(program.model, data, constant=self._constant_voter)
+        margins = self._voters.votes(data.X) * (2.0 * data.y - 1)[:, None]
+        self.coef_, mass = program.solve(margins)
+        self._certify(data, margins[data.split.certified_rows], mass, program.margin_loss)
+        return data
+
+    def _certify(
+        self, data: Prepared, margins: np.ndarray, mass: np.ndarray | None, loss: tuple[str, float] | None
+    ) -> None:
+        """Set what the certificates need, from the certified rows' `margins`."""
+        voters, n = self._voters, len(self.coef_)
+        own_rows = voters.own_rows(data.split.certified_rows) if isinstance(voters, KernelVoters) else None
+
+        def measure(weights: np.ndarray, mass: np.ndarray) -> Moments:
+            if own_rows is None:
+                return fixed_moments((1 - margins @ weights) / 2)
+            return compressed_moments(margins, own_rows, weights, mass)
+
+        # An l2 penalty can leave the box of the quasi-uniform posteriors. Shrinking keeps the vote.
+        self._shrinkage = 1 / max(n * np.abs(self.coef_).max(), 1.0) if mass is None else 1.0
+        weights = self._shrinkage * self.coef_
+        own = measure(weights, np.full(n, 1 / n) if mass is None else mass)
+        self.kl_ = bounds.quasi_uniform_kl(weights) if mass is None else _divergence(weights, mass)
+        self.risk_ = own.risk
+        self._terms = replace(Terms.of_data(data), m=own.m)
+        if own_rows is not None:
+            self._terms = self._terms.assuming(COMPRESSED)
+
+        # Mass that a voter shares with its negative cancels in the vote but adds to the Gibbs risk. The
+        # posterior without it has the same vote and a KL of at most ln 2n, so these bounds use that one.
+        if weights.any():
+            pure = weights / np.abs(weights).sum()
+            self._theorems = standard_bounds(measure(pure, np.abs(pure)), _divergence(pure, np.abs(pure)))
+        else:
+            self._theorems = standard_bounds(own, self.kl_)
+
+        if loss is None:
+            if own_rows is None and mass is None:
+                self._theorems["kl_free"] = kl_free_bound(own)
+            return
+        name, scale = loss
+        if own_rows is None:
+            scaled = margins @ weights / scale
+            value = float(np.mean((1 - scaled) ** 2 if name == "quadratic" else np.exp(-scaled)))
+        elif name == "quadratic":
+            value = max(1 - 2 * own.first / scale + own.second / scale / scale, 0.0)
+        else:  # The exponential loss draws any number of voters, so no fixed number of rows can be left out.
+            return
+        self._theorems["margin_loss"] = margin_loss_bound(own, self.kl_, value, name, scale)
+
+    def _score_block(self, X: np.ndarray) -> np.ndarray:
+        return self._voters.votes(X) @ self.coef_
+
+    def _chance(self, scores: np.ndarray) -> np.ndarray:
+        return np.clip((1 + self._shrinkage * scores) / 2, 0, 1)
+
+
+def _divergence(weights: np.ndarray, mass: np.ndarray) -> float:
+    """The KL from the uniform prior on the signed voters."""
+    posterior = np.maximum(np.concatenate([mass + weights, mass - weights]) / 2, 0)
+    return max(float(xlogy(posterior, posterior * len(posterior)).sum()), 0.0)

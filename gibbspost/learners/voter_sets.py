@@ -1,0 +1,104 @@
+"""The voters that a model names. Every voter takes values in [-1, 1]."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gibbspost.data import Prepared, require_memory
+from gibbspost.models.features import FeatureMap, KernelFunction, StumpFeatures, fit_features, fit_kernel
+from gibbspost.models.spec import Kernel, Stumps, Voters
+from gibbspost.models.voters import voter_codes
+
+VoterModel = Stumps | Kernel | Voters
+
+
+@dataclass(frozen=True)
+class FeatureVoters:
+    """The `kept` features times `scale`: stumps, or the sines and cosines of random Fourier features."""
+
+    features: FeatureMap
+    kept: np.ndarray
+    scale: float = 1.0
+
+    def votes(self, X: np.ndarray) -> np.ndarray:
+        return np.clip(self.scale * self.features.transform(X)[:, self.kept], -1, 1)
+
+
+@dataclass(frozen=True)
+class UserVoters:
+    """The user's classifiers. One that answers with neither class abstains."""
+
+    classifiers: Any
+    classes: np.ndarray
+
+    def votes(self, X: np.ndarray) -> np.ndarray:
+        codes = voter_codes(self.classifiers, X, self.classes).T
+        return np.where(codes < 0, 0.0, 2.0 * codes - 1)
+
+
+@dataclass(frozen=True)
+class KernelVoters:
+    """k(x_j, ·) for each training row j, in the user's order, then 1 if there is a constant voter."""
+
+    kernel: KernelFunction
+    rows: np.ndarray
+    constant: bool
+
+    def votes(self, X: np.ndarray) -> np.ndarray:
+        gram = self.kernel.gram(X, self.rows)
+        return np.column_stack([gram, np.ones(len(X))]) if self.constant else gram
+
+    def own_rows(self, certified: np.ndarray) -> np.ndarray:
+        """For each voter, the position in `certified` of the row that it is built from, or -1."""
+        positions = np.full(len(self.rows) + self.constant, -1)
+        positions[certified] = np.arange(len(certified))
+        return positions
+
+
+VoterSet = FeatureVoters | UserVoters | KernelVoters
+
+
+def check_voter_model(model: Any, learner: str) -> VoterModel:
+    if not isinstance(model, VoterModel):
+        raise ValueError(
+            f"{learner} takes an instance of Stumps, Kernel or Voters as its model; got {model!r}"
+        )
+    if isinstance(model, Kernel) and model.kernel == "linear":
+        raise ValueError(
+            f'{learner} needs voters in [-1, 1], and the linear kernel is unbounded; use "rbf" or "sigmoid"'
+        )
+    return model
+
+
+def fit_voters(model: VoterModel, data: Prepared, *, constant: bool) -> VoterSet:
+    """The model's voters. Thresholds, scaling and widths come from `data.split.fit_rows`."""
+    m, width = data.X.shape
+    if isinstance(model, Voters):
+        _require_room(m, len(model.classifiers))
+        return UserVoters(model.classifiers, data.schema.labels([0, 1]))
+    if isinstance(model, Kernel) and isinstance(model.features, str):
+        if len(data.split.certified_rows) < 3:
+            raise ValueError(
+                "kernel voters need at least 3 certified rows; pass more rows or a smaller reserve"
+            )
+        _require_room(m, m)
+        return KernelVoters(fit_kernel(model, data.X[data.split.fit_rows]), data.X, constant)
+
+    _require_room(m, width * model.per_feature if isinstance(model, Stumps) else int(model.features))
+    features = fit_features(model, data)
+    if isinstance(features, StumpFeatures):
+        if not features.active.any():
+            raise ValueError(
+                "there are no stumps: every column is constant on the reserve rows; raise reserve"
+            )
+        return FeatureVoters(
+            features, np.flatnonzero(np.repeat(features.active, features.thresholds.shape[1]))
+        )
+    count = features.transform(data.X[:1]).shape[1]
+    return FeatureVoters(features, np.arange(count), float(np.sqrt(count / 2)))
+
+
+def _require_room(rows: int, voters: int) -> None:
+    what = f"a table of the votes of {voters:,} voters on {rows:,} rows"
+    require_memory(6 * 8 * rows * voters, what, "use fewer rows, or MinCq or KLVote with fewer voters")
