@@ -1,9 +1,117 @@
-"""Read a file into a DataFrame."""
+"""Open a file, tell its kind from its contents, and read it as a DataFrame."""
 
-from typing import Any
+import gzip
+import io
+import os
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from .limits import require_memory, require_size, require_unpacked
+from .names import fold, match, unique_names
 
-def read_table(path: Any) -> Any:
+if TYPE_CHECKING:
     import pandas as pd
 
-    return pd.read_csv(path, float_precision="round_trip")
+_CHUNK = 2**24
+_OTHER_KINDS = {
+    b"\xd0\xcf\x11\xe0": "an old xls workbook or a password-protected one",
+    b"%PDF-": "a PDF document",
+    b"\x89PNG": "an image",
+    b"\xff\xd8\xff": "an image",
+    b"\x89HDF": "a netCDF or HDF5 file, such as a saved result",
+    b"\x93NUMPY": "a NumPy array",
+    b"\x80\x04\x95": "a pickle",
+    b"\x80\x05\x95": "a pickle",
+    b"SQLite format": "an SQLite database",
+    b"ARROW1": "an Arrow file",
+    b"BZh91AY": "a bzip2 archive",
+    b"\xfd7zXZ": "an xz archive",
+    b"\x28\xb5\x2f\xfd": "a Zstandard archive",
+}
+
+
+def read_table(
+    path: "str | os.PathLike[str]",
+    *,
+    expected: Sequence[str] = (),
+    only: Sequence[str] | None = None,
+    skip: Sequence[str] = (),
+) -> "pd.DataFrame":
+    """Read a CSV, TSV, Parquet or xlsx file, gzipped or not. The index is the line number, if there is one.
+
+    `expected` names columns that help to find the header and the sheet. Columns in `skip`, or outside
+    `only`, stay as they were written, so that a doubtful value in one of them is no error.
+    """
+    from .delimited import read_delimited
+    from .notation import typed_frame
+
+    try:
+        raw = _contents(path)
+        if raw.startswith(b"PAR1") and (raw.endswith(b"PAR1") or b"\0" in raw[:4096] or len(raw) < 12):
+            return _read_parquet(raw)
+        if raw.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            from .workbooks import read_workbook
+
+            grid = read_workbook(raw, expected)
+        else:
+            if kind := next((kind for magic, kind in _OTHER_KINDS.items() if raw.startswith(magic)), None):
+                raise ValueError(f"it is {kind}. Save the table as CSV, TSV, Parquet or xlsx.")
+            grid = read_delimited(raw, expected)
+        del raw
+        wanted = {fold(name) for name in (grid.columns if only is None else only)}
+        skipped = set(match(skip, list(grid.columns)).values())
+        return typed_frame(grid, {name for name in grid.columns if fold(name) in wanted} - skipped)
+    except ValueError as error:
+        raise ValueError(f"Cannot read {os.fspath(path)}: {error}") from error
+
+
+def _contents(path: "str | os.PathLike[str]") -> bytes:
+    if "://" in os.fspath(path):
+        raise ValueError("only local files are read. Download it first.")
+    file = Path(os.path.expanduser(path))
+    try:
+        size = file.stat().st_size
+        require_unpacked(size)
+        require_memory(size, "reading it", "Pass fewer rows or columns")
+        raw = file.read_bytes()
+    except FileNotFoundError as error:
+        raise ValueError("there is no such file.") from error
+    except IsADirectoryError as error:
+        raise ValueError("it is a folder. Name a file in it.") from error
+    except OSError as error:
+        raise ValueError(f"{error.strerror}.") from error
+    return _gunzip(raw) if raw.startswith(b"\x1f\x8b") else raw
+
+
+def _gunzip(raw: bytes) -> bytes:
+    parts, size = [], 0
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(raw)) as stream:
+            while part := stream.read(_CHUNK):
+                parts.append(part)
+                size += len(part)
+                require_unpacked(size)
+                require_memory(size, "unpacking it", "Pass fewer rows or columns")
+    except (EOFError, OSError, zlib.error) as error:
+        raise ValueError(f"the gzip archive is truncated or damaged ({error}). Copy it again.") from error
+    return b"".join(parts)
+
+
+def _read_parquet(raw: bytes) -> "pd.DataFrame":
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        file = pq.ParquetFile(pa.BufferReader(raw))
+        about = file.metadata
+        require_size(about.num_rows, about.num_columns)
+        stored = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
+        size = max(stored, 8 * about.num_rows * about.num_columns)
+        require_unpacked(size)
+        require_memory(2 * size, "reading it", "Pass fewer rows or columns")
+        frame = file.read().to_pandas()
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(f"the Parquet file is truncated or damaged ({error}). Copy it again.") from error
+    return frame.set_axis(unique_names(frame.columns), axis=1)

@@ -1,6 +1,5 @@
 """Targets of any kind become class codes or real numbers."""
 
-from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any
 
@@ -8,26 +7,14 @@ import numpy as np
 
 from .arrays import as_array
 from .limits import MAX_CLASSES
-
-Locate = Callable[[np.ndarray], str]
-"""Says where the rows at some positions are, in the user's terms."""
-
-
-def listing(items: Sequence[Any] | np.ndarray, limit: int = 10) -> str:
-    """The first few items, for a message."""
-    head = items[:limit]
-    shown = ", ".join(repr(item)[:60] for item in (head.tolist() if isinstance(head, np.ndarray) else head))
-    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
-
-
-def locate_rows(rows: np.ndarray) -> str:
-    return f"row{'s' * (len(rows) > 1)} {listing(rows)} (counting from 0)"
+from .messages import Locate, listing, locate_rows
 
 
 def refuse_unlabelled(missing: np.ndarray, locate: Locate) -> None:
     if missing.any():
+        where = locate(np.flatnonzero(missing))
         raise ValueError(
-            f"There is no label (it is empty, NaN or marked as missing) in {locate(np.flatnonzero(missing))}. "
+            f"There is no label (it is empty, NaN or marked as missing) in {where}. "
             "Fill in the labels or remove those rows."
         )
 
@@ -103,13 +90,13 @@ def find_classes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def match_classes(values: np.ndarray, classes: np.ndarray, locate: Locate) -> np.ndarray:
     """Each row's code among classes that are already known."""
-    seen, inverse = np.unique(values, return_inverse=True)
     known = {label: code for code, label in enumerate(classes.tolist())}
-    codes = np.array([known.get(label, -1) for label in seen.tolist()], dtype=np.int64)[inverse]
+    codes = np.array([known.get(label, -1) for label in values.tolist()], dtype=np.int64)
     if (codes < 0).any():
+        unknown = np.flatnonzero(codes < 0)
         raise ValueError(
-            f"Unknown label {listing(np.unique(values[codes < 0]), 5)} in {locate(np.flatnonzero(codes < 0))}: "
-            f"the model was fitted on the classes {listing(classes)}."
+            f"Unknown label {listing(list(dict.fromkeys(values[unknown].tolist())), 5)} in "
+            f"{locate(unknown)}: the model was fitted on the classes {listing(classes)}."
         )
     return codes
 

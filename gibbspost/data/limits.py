@@ -27,6 +27,15 @@ def require_size(rows: int, columns: int) -> None:
         )
 
 
+def require_unpacked(nbytes: int) -> None:
+    """Refuse a file that is too large once unpacked."""
+    if nbytes > MAX_UNPACKED_BYTES:
+        raise ValueError(
+            f"its unpacked size is over the limit of {format_bytes(MAX_UNPACKED_BYTES)}. "
+            "Pass a random subset of the rows."
+        )
+
+
 def require_memory(nbytes: float, what: str, remedy: str) -> None:
     """Raise ValueError if `what`, which needs `nbytes`, would not fit in the memory now available."""
     if nbytes <= _ALWAYS_FITS:

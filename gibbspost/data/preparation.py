@@ -8,6 +8,8 @@ import numpy as np
 
 from .dataset import Dataset
 from .limits import MIN_ROWS
+from .messages import listing, locator
+from .names import unique_names
 from .schema import Schema
 from .splits import Split, default_reserve, extended_reserve, permutation, whole_number
 
@@ -38,10 +40,35 @@ def prepare(
     `prior_fraction` sets aside at least that share of the rows, whatever `reserve` is.
     """
     split = _split(dataset, reserve, split_seed, fits, prior_fraction)
-    X = dataset.table
-    names = tuple(f"x{j}" for j in range(X.shape[1]))
-    schema = Schema(names, names, False, dataset.classes, dataset.target, dataset.drop)
+    if isinstance(dataset.table, np.ndarray):
+        X = dataset.table
+        names = tuple(f"x{j}" for j in range(X.shape[1]))
+        schema = Schema(names, names, False, dataset.classes, dataset.target, dataset.drop)
+    else:
+        X, schema = _encode_table(dataset, split.fit_rows)
     return Prepared(X, dataset.y, schema, split, dataset.fingerprint)
+
+
+def _encode_table(dataset: Dataset, fit_rows: np.ndarray) -> tuple[np.ndarray, Schema]:
+    from .encoding import encode_frame
+    from .fitting import fit_columns
+
+    locate = locator(dataset.table.index)
+    columns, fit_notes = fit_columns(dataset.table.iloc[fit_rows], lambda rows: locate(fit_rows[rows]))
+    if columns and all(column.kind == "dropped" for column in columns):
+        raise ValueError(f"No column is left to use as a feature. {' '.join(fit_notes)}")
+    X, row_notes = encode_frame(dataset.table, columns)
+    asked = [f"Dropped, as asked: {listing(dataset.drop)}."] if dataset.drop else []
+    return X, Schema(
+        names=tuple(unique_names(name for column in columns for name in column.features)),
+        source_columns=tuple(column.name for column in columns for _ in column.features),
+        from_table=True,
+        classes=dataset.classes,
+        target=dataset.target,
+        drop=dataset.drop,
+        notes=(*asked, *fit_notes, *row_notes),
+        columns=columns,
+    )
 
 
 def _split(dataset: Dataset, reserve: int | None, seed: int, fits: bool, fraction: float) -> Split:
@@ -76,4 +103,8 @@ def _split(dataset: Dataset, reserve: int | None, seed: int, fits: bool, fractio
 
 def _needs_more_rows(reserved: Any) -> bool:
     """Whether the reserved rows show text or constant columns, whose rare values they may have missed."""
-    return bool((reserved == reserved[0]).all(axis=0).any())
+    if isinstance(reserved, np.ndarray):
+        return bool((reserved == reserved[0]).all(axis=0).any())
+    from .fitting import shows_text_or_constants
+
+    return shows_text_or_constants(reserved)

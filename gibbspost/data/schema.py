@@ -10,10 +10,25 @@ from .arrays import as_matrix, is_frame, is_path
 
 @dataclass(frozen=True)
 class Column:
-    """How one column of a table is encoded."""
+    """How one column of a table is encoded.
+
+    `kind` is "number", "date" (days since 1970), "text" (one feature for each of `levels`) or "dropped".
+    `fill` replaces a missing number or date. `exact` levels keep their letter case. A `coded` column
+    showed a few whole numbers only, so text in it (such as "5+") is reported and counts as missing.
+    """
 
     name: str
     kind: str
+    fill: float = 0.0
+    levels: tuple[str, ...] = ()
+    exact: bool = False
+    coded: bool = False
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        if self.kind == "text":
+            return tuple(f"{self.name}={level or '(missing)'}" for level in self.levels)
+        return () if self.kind == "dropped" else (self.name,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +49,15 @@ class Schema:
     columns: tuple[Column, ...] = ()
 
     def encode(self, X: Any) -> np.ndarray:
-        """New rows (an array, a list, a DataFrame or a path) as a finite float64 matrix."""
-        if is_path(X) or is_frame(X):
-            pass
-        return as_matrix(X, len(self.names))
+        """New rows (an array, a list, a DataFrame or a path) as a finite float64 matrix.
+
+        A table's columns are matched by name. An array holds the columns as they were before encoding.
+        """
+        if not (self.from_table or is_path(X) or is_frame(X)):
+            return as_matrix(X, len(self.names))
+        from .encoding import encode_new_rows
+
+        return encode_new_rows(self, X)
 
     def labels(self, codes: Any) -> np.ndarray:
         """The user's labels for class codes. Regression values pass through."""

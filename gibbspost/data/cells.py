@@ -1,0 +1,133 @@
+"""What one cell of a table means: a number, a date, a piece of text or nothing.
+
+The meaning depends on the cell alone, never on its column's dtype, which pandas infers from all the rows.
+That is what lets an encoding depend on the reserve rows only.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .names import fold, tidy
+
+MISSING = (
+    *("", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "<na>", "null", "(null)", "\\n", "none", "nil"),
+    *("?", ".", "-", "--", "---", "–", "—", "missing", "(blank)"),
+    *("#n/a", "#na", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#nv"),
+)
+TRUTH = {"true": 1.0, "false": 0.0}
+NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?$"
+_MICROSECONDS_A_DAY = 86_400e6
+
+
+def trimmed(texts: pa.Array) -> pa.Array:
+    return pc.utf8_trim_whitespace(texts.fill_null(""))
+
+
+def is_missing(texts: pa.Array) -> np.ndarray:
+    return mask(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING)))
+
+
+def matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    return mask(pc.match_substring_regex(texts, pattern))
+
+
+def mask(flags: pa.Array) -> np.ndarray:
+    return np.asarray(flags.fill_null(False), dtype=bool)
+
+
+def parse_numbers(texts: pa.Array) -> np.ndarray:
+    """The nearest float64 to each plainly written number, and NaN for any other text."""
+    numeric = matches(texts, NUMBER)
+    numbers = np.full(len(texts), np.nan)
+    numbers[numeric] = np.asarray(pc.cast(texts.filter(numeric), pa.float64()))
+    return numbers
+
+
+def spell(number: float) -> str:
+    """One spelling for each number, so that 1, 1.0 and "01" are the same level."""
+    return str(int(number)) if number.is_integer() and abs(number) < 1e16 else repr(number)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A column, with each of its readings computed once for each distinct value."""
+
+    series: pd.Series
+
+    @cached_property
+    def _numeric(self) -> bool:
+        return self.series.dtype.kind in "iuf"
+
+    @cached_property
+    def _distinct(self) -> tuple[np.ndarray, pa.Array]:
+        """Each row's position among the distinct texts, and those texts."""
+        source = pd.Series(self.numbers) if self._numeric else self.series
+        if source.dtype.kind == "O" and not isinstance(source.dtype, pd.StringDtype):
+            source = source.astype("string")  # True, 1 and 1.0 are equal as objects; lists have no hash
+        codes, values = pd.factorize(source, use_na_sentinel=False)
+        texts = pa.array(values.astype("string"), pa.large_string(), from_pandas=True)
+        return codes, trimmed(texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts)
+
+    @cached_property
+    def missing(self) -> np.ndarray:
+        if self._numeric or self.series.dtype.kind in "mM":
+            return self.series.isna().to_numpy() | (self._numeric and np.isnan(self.numbers))
+        codes, texts = self._distinct
+        return is_missing(texts)[codes]
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """NaN where a cell is not a number. True and false are 1 and 0, and durations are in days."""
+        if self._numeric:
+            return self.series.to_numpy(dtype=np.float64, na_value=np.nan)
+        if self.series.dtype.kind == "m":
+            return (self.series / pd.Timedelta(days=1)).to_numpy(dtype=np.float64, na_value=np.nan)
+        codes, texts = self._distinct
+        numbers, lower = parse_numbers(texts), pc.utf8_lower(texts)
+        for word, value in TRUTH.items():
+            numbers[mask(pc.equal(lower, word))] = value
+        return numbers[codes]
+
+    @cached_property
+    def days(self) -> np.ndarray:
+        """Days since 1970 in UTC, and NaN where a cell is not a date."""
+        if self.series.dtype.kind == "M":
+            return _days(pd.to_datetime(self.series, utc=True))
+        if self._numeric:
+            return np.full(len(self.series), np.nan)
+        codes, texts = self._distinct
+        dates = pc.if_else(matches(texts, ISO_DATE), texts, None)
+        # One nanosecond value would narrow the range of years for the whole column.
+        dates = pc.replace_substring_regex(dates, r"(\.\d{6})\d+", r"\1").to_pandas()
+        return _days(pd.to_datetime(dates, format="ISO8601", utc=True, errors="coerce"))[codes]
+
+    def matching(self, pattern: str) -> np.ndarray:
+        codes, texts = self._distinct
+        return matches(texts, pattern)[codes]
+
+    def texts(self) -> tuple[np.ndarray, list[str]]:
+        """Each row's position in a list of tidy texts."""
+        codes, texts = self._distinct
+        return codes, [tidy(text) for text in texts.to_pylist()]
+
+    def levels(self, exact: bool) -> tuple[np.ndarray, list[str]]:
+        """Each row's position in a list of category levels, which may repeat. "" is the missing level.
+
+        Unless `exact`, letter case is ignored and the usual spellings of a missing value are one level.
+        """
+        codes, texts = self._distinct
+        absent = mask(pc.equal(texts, "")) if exact else is_missing(texts)
+        readings = zip(texts.to_pylist(), parse_numbers(texts).tolist(), absent.tolist(), strict=True)
+        word = tidy if exact else fold
+        return codes, ["" if gone else word(t) if x != x else spell(x) for t, x, gone in readings]
+
+
+def _days(times: pd.Series) -> np.ndarray:
+    stamps = pd.DatetimeIndex(times).tz_convert(None).to_numpy().astype("datetime64[us]")
+    return np.where(np.isnat(stamps), np.nan, stamps.astype(np.int64) / _MICROSECONDS_A_DAY)

@@ -1,0 +1,147 @@
+"""A DataFrame or file becomes feature columns and a target."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from . import labels, names
+from .arrays import is_path
+from .cells import MISSING, Cells
+from .files import read_table
+from .limits import require_size
+from .messages import listing, locator, warn
+
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uid|index|idx|key|row|no|nr|number|serial)($|[\W_]))|[a-z]I[dD]$|^Unnamed: "
+)
+
+
+def as_frame(
+    data: Any, *, expected: Sequence[str] = (), only: Sequence[str] | None = None, skip: Sequence[str] = ()
+) -> pd.DataFrame:
+    """A frame with unique, tidy column names. The keywords are those of `read_table`."""
+    if is_path(data):
+        return read_table(data, expected=expected, only=only, skip=skip)
+    require_size(*data.shape)
+    return data.set_axis(names.unique_names(data.columns), axis=1)
+
+
+def separate(frame: pd.DataFrame, target: str | None, drop: Sequence[str], strict: bool) -> tuple[Any, Any]:
+    """The feature columns and the target column. Unless `strict`, columns to drop may be absent."""
+    columns = list(frame.columns)
+    if target is not None:
+        target = names.require([target], columns, "named in target=")[target]
+        copy = f"{target}.1"
+        if strict and copy in columns and copy not in drop:
+            raise ValueError(
+                f"The target {target!r} seems to appear twice. Rename one column, or pass drop=[{copy!r}]."
+            )
+    dropped = names.require(drop, columns, "named in drop=") if strict else names.match(drop, columns)
+    if strict and target in dropped.values():
+        raise ValueError(f"Column {target!r} is the target, so it cannot also be in drop=.")
+    leave_out = {target, *dropped.values()}
+    features = frame[[name for name in columns if name not in leave_out]]
+    return features, None if target is None else frame[target]
+
+
+def target_values(series: pd.Series, regression: bool, classes: np.ndarray | None) -> np.ndarray:
+    """A target column as a plain vector, with one spelling for each class."""
+    locate, cells = locator(series.index), Cells(series)
+    if regression:
+        labels.refuse_unlabelled(cells.missing, locate)
+        if len(stray := np.flatnonzero(np.isnan(cells.numbers))):
+            raise ValueError(
+                f"A regression target must be numeric, but {series.name!r} is {str(series.iloc[stray[0]])!r} "
+                f"in {locate(stray[:1])}. Correct it or, for classes, use a classification loss."
+            )
+        return labels.as_vector(cells.numbers, locate)
+    labels.refuse_unlabelled(series.isna().to_numpy(), locate)
+    declared = isinstance(series.dtype, pd.CategoricalDtype)
+    if series.dtype.kind != "O" or declared or not any(isinstance(value, str) for value in series):
+        values = labels.as_vector(series.to_numpy(), locate)
+        if classes is None or (classes.dtype.kind != "U" and values.dtype.kind != "U"):
+            return values
+    codes, texts = cells.texts()
+    keys = _label_keys(texts)
+    if classes is not None:
+        labels.refuse_unlabelled(_unlabelled(keys, _label_keys(classes.tolist()))[codes], locate)
+        return _as_known(texts, keys, classes)[codes]
+    labels.refuse_unlabelled(_unlabelled(keys, [])[codes], locate)
+    return _one_spelling(texts, keys, np.bincount(codes, minlength=len(texts)), series.name)[codes]
+
+
+def _label_keys(values: Sequence[Any]) -> list[str]:
+    cells = Cells(pd.Series([str(value) for value in values], dtype="string"))
+    codes, levels = cells.levels(exact=True)
+    return [levels[code].casefold() for code in codes]
+
+
+def _unlabelled(keys: list[str], known: list[str]) -> np.ndarray:
+    """Which labels mean that there is none. "-" is a class beside "+", and "none" beside other words."""
+    markers = set(MISSING) - set(known)
+    if any("+" in key for key in keys):
+        markers -= {"-", "--", "---"}
+    words = Cells(pd.Series([key for key in keys if key not in MISSING], dtype="string"))
+    if not known and np.isnan(words.numbers).any():
+        markers.discard("none")
+    return np.array([key in markers for key in keys], dtype=bool)
+
+
+def _one_spelling(texts: list[str], keys: list[str], counts: np.ndarray, name: object) -> np.ndarray:
+    """Each text replaced by the commonest of those that differ from it only in case."""
+    groups: dict[str, dict[str, int]] = {}
+    for text, key, count in zip(texts, keys, counts.tolist(), strict=True):
+        group = groups.setdefault(key, {})
+        group[text] = group.get(text, 0) + count
+    if merged := next((sorted(group) for group in groups.values() if len(group) > 1), None):
+        warn(
+            f"In the target {name!r}, {listing(merged)} are read as one class. To keep them apart, pass "
+            "(X, y), or a DataFrame in which the target has the dtype 'category'."
+        )
+    if "None" in groups.get("none", ()) and len(groups) > 2:
+        warn(f"In the target {name!r}, 'None' is read as a class. If it means no label, remove those rows.")
+    chosen = {key: max(sorted(group), key=group.__getitem__) for key, group in groups.items()}
+    return np.array([chosen[key] for key in keys], dtype=str)
+
+
+def _as_known(texts: list[str], keys: list[str], classes: np.ndarray) -> np.ndarray:
+    """Each text replaced by the class that it spells. One that spells none stays as it is."""
+    known, known_keys = classes.tolist(), _label_keys(classes.tolist())
+    by_key = {key: c for key, c in zip(known_keys, known, strict=True) if known_keys.count(key) == 1}
+    by_text = {str(label): label for label in known}
+    found = [by_text.get(text, by_key.get(key, text)) for text, key in zip(texts, keys, strict=True)]
+    return np.array(found, dtype=object)
+
+
+def warn_of_numbered_rows(frame: pd.DataFrame) -> None:
+    """Warn about whole numbers that never repeat, if they count the rows or are named like identifiers."""
+    for name, series in frame.items():
+        if series.dtype.kind not in "iuf" or len(series) < 10:
+            continue
+        values = Cells(series).numbers
+        if not (values[:100] == np.round(values[:100])).all() or not np.isfinite(values).all():
+            continue
+        counts_rows = np.ptp(values) == len(values) - 1
+        needed = 0.9 * len(values) if _IDENTIFIER_NAME.search(name) else len(values) if counts_rows else None
+        if needed is not None and len(pd.unique(values)) >= needed:
+            warn(
+                f"Column {name!r} looks like a row identifier, but is used as a feature. In sorted data it "
+                f"gives the label away. Pass drop=[{name!r}] to leave it out."
+            )
+
+
+def contents(frame: pd.DataFrame) -> Iterator[bytes]:
+    """Bytes that identify the frame's names and values, whatever its index and storage."""
+    for name, series in frame.items():
+        cells = Cells(series)
+        if series.dtype.kind in "iuf":
+            yield json.dumps([name, "numbers"]).encode()
+            yield np.where(np.isnan(cells.numbers), np.nan, cells.numbers).astype("<f8").tobytes()
+        else:
+            codes, texts = cells.texts()
+            yield json.dumps([name, isinstance(series.dtype, pd.CategoricalDtype), texts]).encode()
+            yield codes.astype("<i8").tobytes()
