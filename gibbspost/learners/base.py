@@ -34,7 +34,7 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def _fit(self, dataset: Dataset) -> Prepared:
-        """Check the options, learn the posterior, set what `certificate` reads, and return the data as `_prepare` gave it."""
+        """Check the options, learn the posterior, set what `certificate` reads, and return the data."""
 
     @abstractmethod
     def _score_block(self, X: np.ndarray) -> np.ndarray:
@@ -50,7 +50,8 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from the rows `X`, an array or a DataFrame, and their two classes `y`."""
         # A fit that fails must not leave the last fit's certificate beside parts of a new posterior.
-        vars(self).pop("_schema", None)
+        if self.__sklearn_is_fitted__():
+            del self._schema
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, y, skip_check_array=True)
             y = column_or_1d(y, warn=True)
@@ -77,7 +78,7 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
         return self.classes_[(scores > 0).astype(int)]
 
     def predict_gibbs(self, X: Any, *, seed: int | None = None) -> np.ndarray:
-        """The labels from a fresh draw of the posterior for each row, which `certificate(of="gibbs")` covers."""
+        """A fresh draw of the posterior for each row, which `certificate(of="gibbs")` covers."""
         chance = self._chance(self.decision_function(X))
         rng = np.random.default_rng(None if seed is None else check_count("seed", seed, 0))
         return self.classes_[(rng.random(len(chance)) < chance).astype(int)]

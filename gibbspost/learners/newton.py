@@ -160,7 +160,7 @@ def minimise_kl(
 def _direction(
     loss: _Loss, w: np.ndarray, gradient: np.ndarray, pull: np.ndarray, ease: np.ndarray, aligned: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Newton's step in w and in x. The penalty has the gradient `pull` and the Hessian diag(1 / ease) in x."""
+    """Newton's step in w and in x. In x, the penalty has gradient `pull` and Hessian diag(1 / ease)."""
     if aligned:
         side = gradient + (pull[0] - pull[1]) / 2
         step = -loss.solve(w, (1 / ease).sum(axis=0) / 4, side[:, None])[:, 0]

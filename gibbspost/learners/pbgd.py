@@ -13,7 +13,7 @@ from gibbspost.learners.moments import fixed_moments
 from gibbspost.learners.prior_mean import learn_prior_mean
 from gibbspost.learners.span import RowSpan
 from gibbspost.learners.vote_bounds import standard_bounds
-from gibbspost.models.features import GramFeatures, fit_features, unit_features
+from gibbspost.models.features import GramFeatures, fit_features, gram_features, unit_features
 from gibbspost.models.spec import Kernel, LearnedPrior, Linear, Stumps, check_model
 from gibbspost.results.certificate import Choice, Terms
 
@@ -69,45 +69,48 @@ class PBGD(Learner):
     def _fit(self, dataset: Dataset) -> Prepared:
         model, fraction, C = self._options()
         data = self._prepare(dataset, model, fraction)
-        self._features = fit_features(model, data)
+        signs, fit_rows, certified = 2.0 * data.y - 1, data.split.fit_rows, data.split.certified_rows
         self._terms = Terms.of_data(data)
-        features, signs = unit_features(self._features, data.X), 2.0 * data.y - 1
-        fit_rows, certified = data.split.fit_rows, data.split.certified_rows
+        self._features = self._prior_features = fit_features(model, data)
+        features = prior_features = unit_features(self._features, data.X)
+        if fraction and isinstance(self._features, GramFeatures):
+            # The basis depends on the certified rows, so a learned prior gets a basis of its own.
+            self._prior_features = gram_features(self._features.kernel, data.X[fit_rows])
+            prior_features = unit_features(self._prior_features, data.X)
 
         # Weights are in units of the prior's standard deviation until `coef_` is set.
         scale = model.prior_scale if isinstance(model, Linear) else 1.0
         if fraction and self.variant != 2:
-            mean = learn_prior_mean(features[fit_rows], signs[fit_rows])
+            mean = learn_prior_mean(prior_features[fit_rows], signs[fit_rows])
         else:
-            mean = _stated_mean(model, features.shape[1]) / scale
-        signed, blank = features * signs[:, None], self._blank(features)
+            mean = _stated_mean(model, prior_features.shape[1]) / scale
+        priors = [(C, mean)]
         if self.variant == 2:
             self._terms = self._terms.paying(Choice.among(len(_PRIOR_STRENGTHS), "the best prior", "priors"))
-            priors = _learn_priors(signed[fit_rows], mean)
-        else:
-            priors = [(C, mean)]
+            priors = _learn_priors(prior_features[fit_rows] * signs[fit_rows, None], mean)
 
-        trained = np.arange(len(signed)) if self.variant == 3 else certified
-        rows = signed[trained]
+        trained = np.arange(len(signs)) if self.variant == 3 else certified
+        rows, blank = features[trained] * signs[trained, None], self._blank(features)
         span = RowSpan(rows) if rows.shape[1] > 1.5 * len(rows) else None
         results = []
         for strength, prior in priors:
-            offsets = np.where(blank[trained], -np.inf, rows @ prior)
-            problem = probit.ProbitProblem(span.coordinates if span else rows, offsets)
+            offsets = np.where(blank, -np.inf, signs * (prior_features @ prior))
+            problem = probit.ProbitProblem(span.coordinates if span else rows, offsets[trained])
             if self.variant == 3:
                 strength = probit.cross_validate(problem, certified) if strength is None else strength
                 shift = probit.minimise_free_energy(problem, strength)
                 value = problem.free_energy(shift, strength)[0]
             else:
                 value, shift = probit.minimise_bound(problem, self._terms.share(DEFAULT_DELTA))
-            results.append((value, strength, prior, span.lift(shift) if span else shift))
-        self.objective_, self.C_, self._prior_mean, shift = min(results, key=lambda result: result[0])
+            results.append((value, strength, prior, span.lift(shift) if span else shift, offsets))
+        self.objective_, self.C_, self._prior_mean, self._shift, offsets = min(results, key=lambda r: r[0])
 
-        self._weights = self._prior_mean + shift
-        self.coef_ = scale * self._weights
-        self.kl_ = float(((self._weights - self._prior_mean) ** 2).sum() / 2)
-        losses = np.where(blank, 1.0, ndtr(-(signed @ self._weights)))[certified]
-        moments = fixed_moments(losses)
+        mean = self._prior_mean
+        if isinstance(self._prior_features, GramFeatures) and self._prior_features is not self._features:
+            mean = (self._prior_features.projection @ mean) @ features[fit_rows]
+        self.coef_ = scale * (mean + self._shift)
+        self.kl_ = float(self._shift @ self._shift / 2)
+        moments = fixed_moments(ndtr(-offsets - signs * (features @ self._shift))[certified])
         self.risk_, self._theorems = moments.risk, standard_bounds(moments, self.kl_)
         return data
 
@@ -127,10 +130,15 @@ class PBGD(Learner):
 
     def _blank(self, features: np.ndarray) -> np.ndarray:
         """The rows on which every classifier ties. An RBF row has length 1 even where the basis misses it."""
-        return ~features.any(axis=1) & (not isinstance(self._features, GramFeatures))
+        if isinstance(self._features, GramFeatures):
+            return np.zeros(len(features), dtype=bool)
+        return (features == 0).sum(axis=1) == features.shape[1]
 
     def _score_block(self, X: np.ndarray) -> np.ndarray:
-        return unit_features(self._features, X) @ self._weights
+        features = unit_features(self._features, X)
+        if self._prior_features is self._features:
+            return features @ (self._prior_mean + self._shift)
+        return unit_features(self._prior_features, X) @ self._prior_mean + features @ self._shift
 
     def _chance(self, scores: np.ndarray) -> np.ndarray:
         return ndtr(scores)

@@ -1,4 +1,4 @@
-"""PAC-Bayes sample compression: a vote of kernel voters, for kernels that need not be positive semi-definite."""
+"""PAC-Bayes sample compression: a vote over a kernel that need not be positive semi-definite."""
 
 import numpy as np
 
@@ -11,11 +11,11 @@ from gibbspost.models.spec import Kernel
 
 
 class PBSC(WeightedVote):
-    """Fits the margins to `margin_scale` by least squares, over k(x_j, ·) for each training row and a constant.
+    """A least-squares vote of k(x_j, ·), for each training row, and a constant.
 
     Args:
-        aligned: If true, minimise Σ (margin_scale - margin)² over quasi-uniform posteriors. Otherwise minimise
-            C Σ (1 - margin / margin_scale)² + m KL over all posteriors.
+        aligned: If true, minimise Σ (margin_scale - margin)² over quasi-uniform posteriors. Otherwise
+            minimise C Σ (1 - margin / margin_scale)² + m KL over all posteriors.
         margin_scale: The margin that the vote aims at.
         C: The weight of the loss when not aligned.
         model: `Kernel("rbf")`, the default, or `Kernel("sigmoid")`.
@@ -54,7 +54,7 @@ class PBSC(WeightedVote):
         model = Kernel() if self.model is None else self.model
         if not (isinstance(model, Kernel) and isinstance(model.features, str)):
             raise ValueError(
-                f"PBSC builds its voters from the rows, so it takes a Kernel with no random features; got {model!r}"
+                f"PBSC's voters come from the rows: it takes a Kernel with no random features; got {model!r}"
             )
 
         def solve(margins: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

@@ -20,7 +20,7 @@ _CANDIDATES = 10.0 ** np.arange(-2, 3.1, 0.5)
 
 @dataclass(frozen=True)
 class ProbitProblem:
-    """Labelled rows as seen from the prior's mean: Q = N(mean + shift, I) has margins `offsets + rows @ shift`.
+    """Labelled rows. The posterior N(prior's mean + shift, I) has the margins `offsets + rows @ shift`.
 
     An offset of -inf marks a row that every classifier gets wrong.
     """
@@ -92,7 +92,7 @@ def minimise_free_energy(problem: ProbitProblem, C: float) -> np.ndarray:
 
 
 def cross_validate(problem: ProbitProblem, scored: np.ndarray) -> float:
-    """The C whose vote makes the fewest held-out errors on the rows `scored`; the smallest, if several tie."""
+    """The smallest C whose vote makes the fewest held-out errors on the rows `scored`."""
     count = min(10 if len(scored) <= 1000 else 3, len(scored))
     errors = np.zeros(len(_CANDIDATES))
     for index in range(count):

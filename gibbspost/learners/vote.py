@@ -38,7 +38,7 @@ class Program:
 
 
 class WeightedVote(Learner):
-    """The sign of Σ w_j h_j(x), where w_j = Q(h_j) - Q(-h_j), under a uniform prior on the 2n signed voters."""
+    """The sign of Σ w_j h_j(x), with w_j = Q(h_j) - Q(-h_j) and a uniform prior on the 2n signed voters."""
 
     _certifies = "vote"
     _constant_voter: ClassVar[bool] = False

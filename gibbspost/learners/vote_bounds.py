@@ -21,26 +21,31 @@ class VoteBound:
     inputs: dict[str, float | str]
 
 
+def _factor_two(risk: float, kl: float, m: int, delta: float) -> float:
+    return bounds.vote_factor_two(bounds.seeger(risk, kl, m, delta))
+
+
+def _c_bound(joint_error: float, disagreement: float, kl: float, m: int, delta: float) -> float:
+    # Pairs that are scored on different rows can show moments that no single vote has.
+    risk = joint_error + disagreement / 2
+    if disagreement > 2 * risk * (1 - risk) + 1e-12:
+        return 1.0
+    return bounds.c_bound_joint(joint_error, disagreement, kl, m, delta)
+
+
+def _margin_loss(value: float, kl: float, m: int, loss: str, scale: float, delta: float) -> float:
+    return min(bounds.margin_loss(value, kl, m, delta, loss=loss, scale=scale), 1.0)
+
+
 def standard_bounds(moments: Moments, kl: float) -> dict[str, VoteBound]:
     """The three bounds that hold for any posterior."""
     risk, m, pair_m = moments.risk, moments.m, moments.pair_m
     joint, disagreement = moments.joint_error, moments.disagreement
-
-    def c_bound(delta: float) -> float:
-        # Pairs that are scored on different rows can show moments that no single vote has.
-        pair_risk = joint + disagreement / 2
-        if disagreement > 2 * pair_risk * (1 - pair_risk) + 1e-12:
-            return 1.0
-        return bounds.c_bound_joint(joint, disagreement, kl, pair_m, delta)
-
+    pairs: dict[str, float | str] = {"joint_error": joint, "disagreement": disagreement}
     return {
-        "factor_two": VoteBound(
-            lambda delta: bounds.vote_factor_two(bounds.seeger(risk, kl, m, delta)), risk, kl, m, {}
-        ),
-        "tandem": VoteBound(
-            partial(bounds.tandem, joint, kl, pair_m), risk, kl, pair_m, {"joint_error": joint}
-        ),
-        "c_bound": VoteBound(c_bound, risk, kl, pair_m, {"joint_error": joint, "disagreement": disagreement}),
+        "factor_two": VoteBound(partial(_factor_two, risk, kl, m), risk, kl, m, {}),
+        "tandem": VoteBound(partial(bounds.tandem, joint, kl, pair_m), risk, kl, pair_m, pairs),
+        "c_bound": VoteBound(partial(_c_bound, joint, disagreement, kl, pair_m), risk, kl, pair_m, pairs),
     }
 
 
@@ -54,10 +59,7 @@ def kl_free_bound(moments: Moments) -> VoteBound:
 
 def margin_loss_bound(moments: Moments, kl: float, value: float, loss: str, scale: float) -> VoteBound:
     """From `value`, the mean margin loss on `moments.pair_m` rows a term."""
-
-    def at(delta: float) -> float:
-        return min(bounds.margin_loss(value, kl, moments.pair_m, delta, loss=loss, scale=scale), 1.0)
-
+    at = partial(_margin_loss, value, kl, moments.pair_m, loss, scale)
     return VoteBound(
         at, moments.risk, kl, moments.pair_m, {"empirical_loss": value, "loss": loss, "scale": scale}
     )
