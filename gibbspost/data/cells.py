@@ -76,8 +76,10 @@ class Cells:
 
     @cached_property
     def missing(self) -> np.ndarray:
-        if self._numeric or self.series.dtype.kind in "mM":
-            return self.series.isna().to_numpy() | (self._numeric and np.isnan(self.numbers))
+        if self._numeric:
+            return np.isnan(self.numbers)
+        if self.series.dtype.kind in "mM":
+            return self.series.isna().to_numpy()
         codes, texts = self._distinct
         return is_missing(texts)[codes]
 

@@ -22,7 +22,7 @@ _NOT_TEXT = (
 def to_utf8(raw: bytes) -> bytes:
     """The text in UTF-8 without a byte-order mark. Anything that is not text is refused."""
     encoding = next((name for mark, name in _MARKS if raw.startswith(mark)), None) or _unmarked_utf16(raw)
-    if encoding is None and _CONTROL.search(raw[:1024]):
+    if encoding is None and len(_CONTROL.findall(raw[:1024])) > 2:
         raise ValueError(_NOT_TEXT)
     if encoding is not None or not raw.isascii():
         try:

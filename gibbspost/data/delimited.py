@@ -88,7 +88,7 @@ def _score(text: bytes, delimiter: str, expected: Sequence[str]) -> tuple[int, f
     if not rows:
         return 0, 0
     width, count = Counter(map(len, rows)).most_common(1)[0]
-    names = max(grid.named(cells, expected) for cells in rows[:30])
+    names = max(grid.named(cells, expected) for cells in rows[: grid.TITLE_ROWS])
     return names, count + (width > 2) / 2
 
 

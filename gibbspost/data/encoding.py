@@ -40,11 +40,11 @@ def encode_frame(frame: pd.DataFrame, columns: Sequence[Column]) -> tuple[np.nda
     n, width = len(frame), sum(len(column.features) for column in used)
     require_size(n, width)
     require_memory(
-        8 * n * width,
+        16 * n * width,
         f"Encoding {n:,} rows as {width:,} features",
         "Pass fewer rows, or leave out columns with many levels by drop=",
     )
-    X, start, locate = np.zeros((n, width)), 0, locator(frame.index)
+    X, start, locate = np.zeros((n, width), order="F"), 0, locator(frame.index)
     unseen, imputed = np.zeros(n, dtype=bool), np.zeros(n, dtype=bool)
     with_unseen, with_imputed, notes = [], [], []
     for column in used:
@@ -73,7 +73,7 @@ def encode_frame(frame: pd.DataFrame, columns: Sequence[Column]) -> tuple[np.nda
             f"{_share(unseen)} have a level unseen in the reserve, encoded as zeros, in "
             f"{listing(with_unseen)}."
         )
-    return X, notes
+    return np.ascontiguousarray(X), notes
 
 
 def _share(rows: np.ndarray) -> str:

@@ -30,7 +30,7 @@ def fit_columns(frame: pd.DataFrame, locate: Locate) -> tuple[tuple[Column, ...]
         cells = Cells(series)
         if series.dtype.kind == "c":
             raise ValueError(f"Column {name!r} holds complex numbers. Split it, or pass drop=[{name!r}].")
-        if series.isna().all() or (cells.missing.all() and not _declared(cells)):
+        if (series.isna() if _declared(cells) else cells.missing).all():
             empty.append(name)
             column = Column(name, "dropped")
         elif typed := _numbers_or_dates(cells):

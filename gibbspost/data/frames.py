@@ -59,9 +59,9 @@ def target_values(series: pd.Series, regression: bool, classes: np.ndarray | Non
                 f"in {locate(stray[:1])}. Correct it or, for classes, use a classification loss."
             )
         return labels.as_vector(cells.numbers, locate)
-    labels.refuse_unlabelled(series.isna().to_numpy(), locate)
     declared = isinstance(series.dtype, pd.CategoricalDtype)
     if series.dtype.kind != "O" or declared or not any(isinstance(value, str) for value in series):
+        labels.refuse_unlabelled(series.isna().to_numpy(), locate)
         values = labels.as_vector(series.to_numpy(), locate)
         if classes is None or (classes.dtype.kind != "U" and values.dtype.kind != "U"):
             return values

@@ -16,6 +16,7 @@ Record = tuple[int, list[str]]
 """A row's line number and its cells."""
 
 HEAD_ROWS = 200
+TITLE_ROWS = 30
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?")
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|gesamt|average|mean")
 
@@ -56,9 +57,10 @@ def find_header(records: Sequence[Record], expected: Sequence[str]) -> int:
             best, best_rank = i, rank
         if len(used) == widest:  # whatever lies below the first full row is data
             break
-    for i, cells, used in rows:
-        if i > best and named(cells, expected) > best_rank[0] and 2 * len(used) > widest and not best_rank[0]:
-            return i
+    if best_rank[0] < 1:  # a full row of group titles may lie above the names
+        for i, cells, used in rows[:TITLE_ROWS]:
+            if 2 * len(used) > widest and named(cells, expected):
+                return i
     line, cells = records[best]
     names = [cell.strip() for cell in cells if cell.strip()]
     numbers = [name for name in names if _NUMBER.fullmatch(name)]

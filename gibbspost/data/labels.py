@@ -65,7 +65,7 @@ def real_targets(values: np.ndarray, locate: Locate) -> np.ndarray:
 
 def find_classes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's code."""
-    classes, codes = np.unique(values, return_inverse=True)
+    classes = np.unique(values)
     if len(classes) < 2:
         raise ValueError(
             f"The target has only one class, {listing(classes)}; classification needs at least two."
@@ -85,7 +85,7 @@ def find_classes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             f"The target has {len(classes):,} classes in {len(values):,} rows, so it looks continuous or "
             "like an identifier. Check that it is the right column, or use a regression loss."
         )
-    return classes, codes.astype(np.int64)
+    return classes, np.searchsorted(classes, values).astype(np.int64, copy=False)
 
 
 def match_classes(values: np.ndarray, classes: np.ndarray, locate: Locate) -> np.ndarray:

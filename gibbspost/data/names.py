@@ -10,7 +10,10 @@ _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 
 def tidy(text: object) -> str:
     """Text without stray or invisible spaces, and with accents composed."""
-    return " ".join(unicodedata.normalize("NFC", str(text)).translate(_INVISIBLE).split())
+    plain = str(text)
+    if not plain.isascii():
+        plain = unicodedata.normalize("NFC", plain).translate(_INVISIBLE)
+    return " ".join(plain.split())
 
 
 def fold(text: object) -> str:

@@ -21,6 +21,7 @@ from .numerals import WRITTEN_NUMBER, Numerals
 
 _MOSTLY = 0.8
 _PROBE = 200
+_FULL_WIDTH_NUMBER = "^[-＋－]?[０-９][０-９.,．，]*$"
 
 
 class _TextColumn:
@@ -39,7 +40,9 @@ class _TextColumn:
 
     @cached_property
     def texts(self) -> pa.Array:
-        return trimmed(self._encoded.dictionary)
+        texts = trimmed(self._encoded.dictionary)
+        wide = matches(texts, _FULL_WIDTH_NUMBER)
+        return pc.if_else(wide, pc.utf8_normalize(texts, "NFKC"), texts) if wide.any() else texts
 
     @cached_property
     def codes(self) -> np.ndarray:
@@ -118,10 +121,10 @@ def _convert(column: _TextColumn, marks: set[str] | None, orders: set[Any], deli
     if column.dates:
         texts = _rewrite_dates(column, texts, orders)
 
-    missing, lower = is_missing(texts), pc.utf8_lower(texts)
     if (plain := _plain_numbers(texts)) is not None:
         return plain[column.codes]
-    if (missing | ~np.isnan(numbers := parse_numbers(texts))).all():
+    numbers, lower = parse_numbers(texts), pc.utf8_lower(texts)
+    if (is_missing(texts) | ~np.isnan(numbers)).all():
         return numbers[column.codes]
     if mask(pc.is_in(lower, pa.array(list(TRUTH)))).all():
         return mask(pc.equal(lower, "true"))[column.codes]

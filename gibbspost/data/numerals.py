@@ -21,7 +21,8 @@ EXACT_SUFFIX = "e0"
 
 def _pattern(decimal: str, group: str) -> str:
     groups = rf"[1-9]\d{{0,2}}(?:[{group}{_GAP}]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}"
-    return rf"^-?(?:(?:\d+|{groups})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?$"
+    ungrouped = rf"(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
+    return rf"^-?(?:{ungrouped}|(?:{groups})(?:[{decimal}]\d*)?)$"
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}

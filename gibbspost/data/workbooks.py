@@ -71,7 +71,7 @@ def _choose(sheets: dict[str, list[Record]], expected: Sequence[str]) -> str:
         raise ValueError("it is empty.")
     found = {}
     for title, rows in sheets.items():
-        wide = [cells for _, cells in rows[:30] if len(grid.filled(cells)) > 1]
+        wide = [cells for _, cells in rows[: grid.TITLE_ROWS] if len(grid.filled(cells)) > 1]
         found[title] = (max((grid.named(cells, expected) for cells in wide), default=0), len(wide) > 1)
     best = [title for title in sheets if found[title] == max(found.values())]
     if len(best) > 1:
