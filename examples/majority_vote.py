@@ -1,7 +1,7 @@
 """Certify a vote of weak voters, where twice the Gibbs risk says nothing.
 
-Shallow trees are grown on one part of the rows. MinCq weighs them on a second part, and bounds the vote's risk
-there. A third part shows the risk itself.
+Shallow trees are grown on one part of the rows. MinCq weighs them on a second part, and bounds the vote's
+risk there. A third part shows the risk itself.
 """
 
 from sklearn.datasets import make_classification

@@ -22,7 +22,10 @@ class FeatureVoters:
     scale: float = 1.0
 
     def votes(self, X: np.ndarray) -> np.ndarray:
-        return np.clip(self.scale * self.features.transform(X)[:, self.kept], -1, 1)
+        values = self.features.transform(X)
+        if len(self.kept) < values.shape[1]:
+            values = values.take(self.kept, axis=1)
+        return values if self.scale == 1 else np.clip(self.scale * values, -1, 1)
 
 
 @dataclass(frozen=True)
