@@ -12,6 +12,7 @@ class MinCq(WeightedVote):
 
     Args:
         mu: The mean margin. A larger one regularises more, up to the mean of |mean y h(x)| over the voters.
+            `None` takes a fifth of that limit.
         model: The voters: `Stumps` (the default), `Kernel` for k(x_j, ·) at each training row, or `Voters`.
         reserve: How many rows the thresholds, scaling and widths are fitted on. They are not certified.
         random_state: The seed of the split. `None` means 0.
@@ -25,7 +26,7 @@ class MinCq(WeightedVote):
     def __init__(
         self,
         *,
-        mu: float = 0.01,
+        mu: float | None = None,
         model: Stumps | Kernel | Voters | None = None,
         reserve: int | None = None,
         random_state: int | None = None,
@@ -36,6 +37,6 @@ class MinCq(WeightedVote):
         self.random_state = random_state
 
     def _program(self) -> Program:
-        mu = check_number("mu", self.mu, positive=True)
+        mu = None if self.mu is None else check_number("mu", self.mu, positive=True)
         model = check_voter_model(Stumps() if self.model is None else self.model, "MinCq")
         return Program(model, lambda margins: (least_variance(margins, mu), None))

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from gibbspost.data import require_memory
 
 MAX_ITERATIONS = 80
+_DEFAULT_SHARE = 0.2  # of the largest feasible margin
 # A tiny margin over nearly equal voters makes the optimum depend on curvature as small as rounding error.
 # These shares of the trace are added to the diagonal in turn, until the program can be solved.
 _RIDGES = (0.0, 1e-12, 1e-9)
@@ -18,14 +19,16 @@ _RIDGES = (0.0, 1e-12, 1e-9)
 _EQUALITY_SCALE = 1e-2
 
 
-def least_variance(margins: np.ndarray, mu: float) -> np.ndarray:
+def least_variance(margins: np.ndarray, mu: float | None) -> np.ndarray:
     """MinCq's weights: the least mean squared margin, with the mean margin `mu` and every |w| <= 1/n."""
     means = margins.mean(axis=0)
     largest = float(np.abs(means).mean())
+    if not largest:
+        raise ValueError("every mu is infeasible: on these rows no voter is correlated with the labels")
+    mu = _DEFAULT_SHARE * largest if mu is None else mu
     if mu > largest * (1 + 1e-12):
         raise ValueError(
             f"mu={mu:g} is infeasible: on these rows the feasible range is 0 < mu <= {largest:.6g}"
-            + ("" if largest else ", as no voter is correlated with the labels")
         )
     return _solve(margins, mu, constrained=True)
 

@@ -143,6 +143,9 @@ def test_an_infeasible_mu_gives_the_feasible_range():
     largest = np.abs(y @ X / 60).mean()
     with pytest.raises(ValueError, match=f"infeasible.*0 < mu <= {largest:.6g}"):
         MinCq(mu=1.001 * largest, model=columns(8)).fit(X, y)
+    assert MinCq(model=columns(8)).fit(X, y).risk_ == pytest.approx((1 - largest / 5) / 2)
+    with pytest.raises(ValueError, match="no voter is correlated"):
+        MinCq(model=columns(8)).fit(0 * X, y)
     assert MinCq(mu=largest, model=columns(8)).fit(X, y).risk_ == pytest.approx((1 - largest) / 2)
 
 
