@@ -1,0 +1,77 @@
+"""Sample Gibbs posteriors with NumPyro, and turn the draws into PAC-Bayes risk certificates.
+
+The names in `__all__` and in `gibbspost.bounds` are public. Each is imported on first use, so that
+`import gibbspost` loads neither JAX nor pandas.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from gibbspost._version import __version__ as __version__
+
+if _TYPE_CHECKING:
+    from gibbspost import bounds as bounds
+    from gibbspost.api.calibrating import calibrate as calibrate
+    from gibbspost.api.certifying import certify as certify
+    from gibbspost.api.classifier import GibbsClassifier as GibbsClassifier
+    from gibbspost.api.comparing import compare as compare
+    from gibbspost.api.holding_out import holdout as holdout
+    from gibbspost.api.numpyro_bridge import numpyro_model as numpyro_model
+    from gibbspost.api.sampling import localized_prior as localized_prior
+    from gibbspost.api.sampling import sample as sample
+    from gibbspost.api.selecting import select as select
+    from gibbspost.api.sweeping import sweep as sweep
+    from gibbspost.learners import PBGD as PBGD
+    from gibbspost.learners import PBSC as PBSC
+    from gibbspost.learners import KLVote as KLVote
+    from gibbspost.learners import MinCq as MinCq
+    from gibbspost.models.losses import Loss as Loss
+    from gibbspost.models.spec import MLP as MLP
+    from gibbspost.models.spec import Kernel as Kernel
+    from gibbspost.models.spec import LearnedPrior as LearnedPrior
+    from gibbspost.models.spec import Linear as Linear
+    from gibbspost.models.spec import Model as Model
+    from gibbspost.models.spec import Stumps as Stumps
+    from gibbspost.models.spec import Voters as Voters
+    from gibbspost.results.certificate import Certificate as Certificate
+    from gibbspost.results.comparison import Comparison as Comparison
+    from gibbspost.results.posterior import Posterior as Posterior
+    from gibbspost.results.selection import Selection as Selection
+    from gibbspost.results.storage import load as load
+    from gibbspost.results.sweep import Sweep as Sweep
+
+_MODULES = {
+    "api.sampling": ("sample", "localized_prior"),
+    "api.sweeping": ("sweep",),
+    "api.selecting": ("select",),
+    "api.numpyro_bridge": ("numpyro_model",),
+    "api.comparing": ("compare",),
+    "api.certifying": ("certify",),
+    "api.holding_out": ("holdout",),
+    "api.calibrating": ("calibrate",),
+    "api.classifier": ("GibbsClassifier",),
+    "models.spec": ("Linear", "Kernel", "Stumps", "MLP", "Voters", "Model", "LearnedPrior"),
+    "models.losses": ("Loss",),
+    "learners": ("PBGD", "MinCq", "KLVote", "PBSC"),
+    "results.posterior": ("Posterior",),
+    "results.sweep": ("Sweep",),
+    "results.selection": ("Selection",),
+    "results.comparison": ("Comparison",),
+    "results.certificate": ("Certificate",),
+    "results.storage": ("load",),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+__all__ = ["bounds", *_HOMES]
+
+
+def __getattr__(name: str) -> object:
+    if name == "bounds":
+        return _import_module("gibbspost.bounds")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gibbspost' has no attribute {name!r}")
+    return getattr(_import_module(f"gibbspost.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -225,7 +225,9 @@ def _column_positions(model: Linear, schema: Schema) -> np.ndarray:
         if isinstance(column, int) and column >= len(sources):
             raise ValueError(f"Linear(columns=) names column {column}, but X has {len(sources)} columns")
         name = sources[column] if isinstance(column, int) else column
-        found = [i for i, pair in enumerate(zip(schema.source_columns, schema.names, strict=True)) if name in pair]
+        found = [
+            i for i, pair in enumerate(zip(schema.source_columns, schema.names, strict=True)) if name in pair
+        ]
         if not found:
             raise ValueError(f"Linear(columns=) names {name!r}, which is not among the columns {sources}")
         positions += found

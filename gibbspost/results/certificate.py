@@ -184,6 +184,12 @@ def catoni_grid(m: int) -> np.ndarray:
     return 6.0 / 1.5 ** np.arange(math.ceil(math.log(6 * math.sqrt(m), 1.5)))[::-1]
 
 
+def in_loss_units(bound: float, value_range: tuple[float, float]) -> float:
+    """A bound on the loss scaled to [0, 1], as a bound on the loss itself, rounded up."""
+    low, high = value_range
+    return bound if (low, high) == (0, 1) else min(math.nextafter(low + (high - low) * bound, math.inf), high)
+
+
 def gibbs_certificate(
     terms: Terms,
     risk: float,
@@ -214,8 +220,7 @@ def gibbs_certificate(
     else:
         formula = bounds.seeger if method == "seeger" else bounds.mcallester
         bound = formula(unit_risk, kl + terms.penalty, terms.m, delta)
-    if "value_range" in details:
-        bound = min(math.nextafter(low + (high - low) * bound, math.inf), high)
+    bound = in_loss_units(bound, value_range)
     return terms.issue(bound=bound, of="gibbs", risk=risk, kl=kl, delta=delta, method=method, **details)
 
 
@@ -233,5 +238,12 @@ def best_vote_certificate(
     if others:
         terms = terms.paying(Choice("the best vote bound", part, others))
     return terms.issue(
-        bound=values[best], of="vote", risk=risk, kl=kl, delta=delta, method=best, candidates=values, **details
+        bound=values[best],
+        of="vote",
+        risk=risk,
+        kl=kl,
+        delta=delta,
+        method=best,
+        candidates=values,
+        **details,
     )

@@ -1,0 +1,79 @@
+"""The options that the verbs share, checked before anything is compiled."""
+
+import functools
+import hashlib
+import inspect
+import os
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from gibbspost._checks import check_count, check_number, check_option
+from gibbspost.sampling import hosts
+from gibbspost.sampling.checkpoint import Checkpoint
+from gibbspost.sampling.progress import Progress
+from gibbspost.sampling.run import Run
+from gibbspost.sampling.seeds import Seed
+from gibbspost.sampling.start_checks import SAMPLERS
+
+P = ParamSpec("P")
+T = TypeVar("T")
+FilePath = str | os.PathLike[str]
+
+
+class UnknownOptionError(ValueError, TypeError):
+    """An unknown keyword: bad input to us, and a TypeError to Python."""
+
+
+def verb(function: Callable[P, T]) -> Callable[P, T]:
+    """Answer an unknown keyword with the list of the valid ones."""
+    valid = list(inspect.signature(function).parameters)
+
+    @functools.wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
+        for name in kwargs:
+            if name not in valid:
+                raise UnknownOptionError(
+                    f"unknown option {name!r} for {function.__name__}; the valid ones are {', '.join(valid[1:])}"
+                )
+        return function(*args, **kwargs)
+
+    return checked
+
+
+def check_lam(lam: Any) -> float | None:
+    """None stands for `"auto"`."""
+    if isinstance(lam, str):
+        check_option("lam (or give a number)", lam, ("auto",))
+        return None
+    return check_number("lam", lam)
+
+
+def make_run(
+    call: tuple[Any, ...],
+    seed: int,
+    progress: bool | None,
+    sampler: str,
+    chains: int,
+    draws: int,
+    particles: int,
+    moves: int | None,
+    checkpoint: FilePath | None,
+) -> Run:
+    """The checked run options.
+
+    The `repr` of `call` must tell apart the verb, its data and its other options: with the run options it
+    identifies a checkpoint, and it must be the same on every host.
+    """
+    root = Seed(check_count("seed", seed, 0))
+    settings = (
+        check_option("sampler", sampler, SAMPLERS),
+        check_count("chains", chains, 1),
+        check_count("draws", draws, 1),
+        check_count("particles", particles, 1),
+        None if moves is None else check_count("moves", moves, 0),
+    )
+    identity = hashlib.sha256(repr((call, root, settings)).encode()).hexdigest()
+    hosts.require_same(identity)
+    if checkpoint is not None and hosts.index():
+        checkpoint = f"{os.fspath(checkpoint)}.host{hosts.index()}"
+    return Run(root, *settings, Progress(progress), Checkpoint(checkpoint, identity))

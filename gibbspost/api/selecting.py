@@ -1,0 +1,166 @@
+"""`select`: weigh several models by how much their free energy falls between beta and lam."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gibbspost import bounds
+from gibbspost._checks import check_delta, check_number
+from gibbspost.api.options import FilePath, check_lam, make_run, verb
+from gibbspost.api.problem import pose, read_for, split_for
+from gibbspost.api.sweeping import sweep_problem
+from gibbspost.data import Prepared
+from gibbspost.models.losses import Loss, check_loss
+from gibbspost.models.spec import AnyModel, check_model
+from gibbspost.results.certificate import Choice, Terms
+from gibbspost.results.evidence import value_range
+from gibbspost.results.local import Curve, local_grid
+from gibbspost.results.selection import Selection, paying_for_model
+from gibbspost.sampling.seeds import Stage
+
+
+@verb
+def select(
+    data: Any,
+    models: Sequence[AnyModel],
+    *,
+    weights: Sequence[float] | None = None,
+    lam: float | str = "auto",
+    loss: str | Loss = "zero_one",
+    delta: float = 0.05,
+    target: str | None = None,
+    drop: Sequence[str] = (),
+    reserve: int | None = None,
+    split_seed: int = 0,
+    seed: int = 0,
+    progress: bool | None = None,
+    sampler: str = "auto",
+    chains: int = 4,
+    draws: int = 1000,
+    particles: int = 256,
+    moves: int | None = None,
+    checkpoint: FilePath | None = None,
+) -> Selection:
+    """Mix several models with the weights ν ∝ μ (Z(lam) / Z(beta))^(1/2), and bound the mixture's risk.
+
+    Args:
+        models: The candidates, listed without looking at the data.
+        weights: Their prior weights μ, which are normalised. The default is equal weights.
+        lam: A number, or `"auto"` to search a grid that depends on m alone. `beta` is always searched.
+            Both searches are paid for.
+        delta: What `delta=None` means on the result.
+
+    The other options are `sample`'s. Only rows that no candidate's prior saw are certified.
+    """
+    if not isinstance(models, Sequence) or isinstance(models, str) or not models:
+        raise ValueError(
+            f"models must be a list of at least one model; got {models!r}, which is empty or no list"
+        )
+    candidates, prior = [check_model(model) for model in models], _check_weights(weights, len(models))
+    fixed, loss, delta = check_lam(lam), check_loss(loss), check_delta(delta)
+    low, high = value_range(loss)
+    dataset = read_for(loss, data, target, drop)
+    call = (
+        "select",
+        dataset.fingerprint,
+        candidates,
+        prior.tolist(),
+        fixed,
+        loss,
+        delta,
+        reserve,
+        split_seed,
+    )
+    run = make_run(call, seed, progress, sampler, chains, draws, particles, moves, checkpoint)
+    splits = _on_common_rows([split_for(model, dataset, reserve, split_seed) for model in candidates])
+    problems = [
+        pose(model, loss, split, seed, delta) for model, split in zip(candidates, splits, strict=True)
+    ]
+    terms = problems[0].setup.terms
+    pairs, local_terms = local_grid(terms, high - low, fixed)
+    grid = np.unique([high for high, _ in pairs])
+    if not all(
+        problem.is_finite for problem in problems
+    ):  # Sampled draws pay for the lam that their runs chose.
+        terms = terms.paying(Choice.among(len(grid), "lam from a grid", "temperatures"))
+
+    runs = [replace(run, seed=run.seed.child(Stage.MODEL, index)) for index in range(len(problems))]
+    top = float(
+        grid[np.searchsorted(grid, _useful_lam(terms.m) / (high - low), side="right") - 1]
+        if fixed is None
+        else fixed
+    )
+    lams = grid[grid <= top]
+    sweeps = [
+        sweep_problem(problem, top, lambda _: lams, own) for problem, own in zip(problems, runs, strict=True)
+    ]
+    curves = [Curve(swept._path, swept._setup) for swept in sweeps]
+    reachable = [pair for pair in pairs if pair[0] <= top]
+    best, beta = min(reachable, key=lambda pair: _score(curves, prior, *pair, terms, local_terms, delta))
+    index = int(np.searchsorted(lams, best))
+    posteriors = [swept._continue(index, run.draws, run.progress, run.checkpoint) for swept in sweeps]
+    paid = tuple(
+        paying_for_model(post, terms, float(share)) for post, share in zip(posteriors, prior, strict=True)
+    )
+    gamma, zeta = (
+        value / (high - low)
+        for value in bounds.two_step_temperatures(best * (high - low), beta * (high - low))
+    )
+    log_z = np.array([[*curve.read(best, beta)[:2], *curve.log_z(gamma, zeta)] for curve in curves]).T
+    return Selection(_weights(curves, prior, best, beta), paid, best, beta, prior, log_z, terms, local_terms)
+
+
+def _useful_lam(m: int) -> float:
+    """Where the annealing stops. A bound gains from a larger lam only if the risk is all but 0."""
+    return 6.0 if m <= 1000 else max(6.0 * (1000 / m) ** 0.5, 0.5)
+
+
+def _check_weights(weights: Any, count: int) -> np.ndarray:
+    if weights is None:
+        return np.full(count, 1 / count)
+    if np.shape(weights) != (count,):
+        raise ValueError(
+            f"weights has the wrong length: it needs one entry for each of the {count} models; got {weights!r}"
+        )
+    values = np.array([check_number("each of weights", weight) for weight in weights])
+    if not values.any():
+        raise ValueError("weights must not all be 0")
+    return values / values.sum()
+
+
+def _on_common_rows(splits: list[Prepared]) -> list[Prepared]:
+    """Every prior saw a prefix of one permutation, so the shortest list of certified rows suits them all."""
+    certified = min((data.split.certified_rows for data in splits), key=len)
+    leaks = any(data.split.leaks for data in splits)
+    return [
+        replace(data, split=replace(data.split, certified_rows=certified, leaks=leaks)) for data in splits
+    ]
+
+
+def _weights(curves: list[Curve], prior: np.ndarray, lam: float, beta: float) -> np.ndarray:
+    at_lam, at_beta = np.array([curve.log_z(lam, beta) for curve in curves]).T
+    return bounds.local_weights(prior, at_lam, at_beta)
+
+
+def _score(
+    curves: list[Curve],
+    prior: np.ndarray,
+    lam: float,
+    beta: float,
+    terms: Terms,
+    local_terms: Terms,
+    delta: float,
+) -> float:
+    """The sum of the global and the partially local bound at this pair's weights: one mixture serves both."""
+    weights, span = _weights(curves, prior, lam, beta), curves[0].span
+    low = value_range(curves[0].setup.loss)[0]
+    at_lam, at_beta, risks, _ = np.array([curve.read(lam, beta) for curve in curves]).T
+    local = bounds.partially_local(
+        weights, prior, at_lam, at_beta, terms.m, lam * span, beta * span, local_terms.share(delta)
+    )
+    kl = bounds.mixture_kl(weights, prior, [curve.read(lam, 0.0).kl for curve in curves])
+    return local + bounds.seeger(
+        float(np.clip((weights @ risks - low) / span, 0, 1)), kl, terms.m, terms.share(delta)
+    )

@@ -1,0 +1,288 @@
+"""The one interface through which every model reaches the sampler."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import jax.scipy.special
+import numpy as np
+from jax import Array
+from numpyro import handlers
+
+from gibbspost.models import user_functions, user_prior
+from gibbspost.models.losses import Loss, loss_targets, margins, named_values
+from gibbspost.models.predictors import (
+    LinearPredictor,
+    NetworkPredictor,
+    Predictor,
+    as_batches_of_one,
+    network_scores,
+    network_shapes,
+    unflatten,
+)
+from gibbspost.models.spec import Model
+from gibbspost.models.user_functions import UserPredictor
+
+# Rows are processed in blocks of about this many, so that the scores of a batch of particles stay in cache.
+BLOCK_ROWS = 1024
+
+
+@dataclass(frozen=True)
+class StandardNormal:
+    dim: int
+
+    def draw(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        return rng.standard_normal((n, self.dim))
+
+    def log_density(self, z: Array) -> Array:
+        return -0.5 * (z**2).sum(axis=-1)
+
+
+@dataclass(frozen=True)
+class UserModel:
+    """The prior and the scores of the user's `Model`."""
+
+    model: Model
+    sites: tuple[tuple[str, tuple[int, ...]], ...]
+    behaviour: str = ""
+
+    @property
+    def dim(self) -> int:
+        return sum(math.prod(shape) for _, shape in self.sites)
+
+    def draw(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        z = np.asarray(_draw_sites(self, rng.integers(2**32, size=(n, 2), dtype=np.uint32)))
+        user_prior.check_draws(z, dict(self.sites))
+        return z
+
+    def log_density(self, z: Array) -> Array:
+        return jax.vmap(partial(user_prior.log_density, self.model.prior, dict(self.sites)))(z)
+
+    def __call__(self, z: Array, rows: dict[str, Array]) -> Any:
+        def one(point: Array) -> Any:
+            params = user_prior.from_coordinates(self.model.prior, dict(self.sites), point)[0]
+            return user_functions.row_scores(self.model, params, rows["X"])
+
+        return jax.vmap(one)(z)
+
+
+@partial(jax.jit, static_argnums=0)
+def _draw_sites(user: UserModel, keys: Array) -> Array:
+    def one(key: Array) -> Array:
+        seeded = handlers.seed(user.model.prior, jax.random.wrap_key_data(key, impl="threefry2x32"))
+        return user_prior.record_sites(seeded)
+
+    return jax.vmap(one)(keys)
+
+
+@dataclass(frozen=True)
+class LinearScorer:
+    outputs: int
+
+    def __call__(self, z: Array, rows: dict[str, Array]) -> Array:
+        if self.outputs == 1:
+            scores = (z @ rows["X"].T)[:, :, None]
+        else:
+            scores = jnp.einsum("ndk,bd->nbk", z.reshape(len(z), -1, self.outputs), rows["X"])
+        return as_batches_of_one(scores + rows["offset"] if "offset" in rows else scores)
+
+
+@dataclass(frozen=True)
+class NetworkScorer:
+    widths: tuple[int, ...]
+
+    def __call__(self, z: Array, rows: dict[str, Array]) -> Array:
+        scores = network_scores(jnp, unflatten(z, network_shapes(self.widths)), rows["X"])
+        return as_batches_of_one(rows["offset"] + rows["unit"] * scores)
+
+
+def _static(default: Any = None) -> Any:
+    return field(default=default, metadata={"static": True})
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Target:
+    """A prior and an energy on unconstrained points z (n × dim). Arrays are traced, functions are static.
+
+    Attributes:
+        rows: What the scorer needs of each row, and `y`; every array is blocks × rows × ....
+        weights: blocks × rows. Padding has weight 0, and a bootstrap sample is a set of weights.
+        scale_free: The prior is isotropic with mean zero and the loss ignores |z|, so the radius is
+            independent of the direction and may be redrawn.
+        behaviour: A hash of the user's loss, which keeps compiled code from going stale.
+    """
+
+    rows: dict[str, Any]
+    weights: Any
+    prior: StandardNormal | UserModel = _static()
+    scorer: Callable[[Array, dict[str, Array]], Any] = _static()
+    loss: Loss = _static()
+    scale_free: bool = _static(False)
+    behaviour: str = _static("")
+
+    @property
+    def dim(self) -> int:
+        return self.prior.dim
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.weights.dtype
+
+    @property
+    def is_users(self) -> bool:
+        return isinstance(self.prior, UserModel) or self.loss._name is None or self.loss.steer is not None
+
+    @property
+    def is_smoothed(self) -> bool:
+        """Whether the force depends on a width."""
+        return self.loss.fn == "zero_one" or user_functions.takes_width(self.loss.steer)
+
+    def draw_prior(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        """Exact draws."""
+        return self.prior.draw(rng, n).astype(self.dtype)
+
+    def log_prior(self, z: Array) -> Array:
+        return self.prior.log_density(z)
+
+    def reweighted(self, weights: np.ndarray) -> "Target":
+        """The same target with one weight for each real row. It shares all compiled code."""
+        padded = np.zeros(self.weights.size, self.dtype)
+        padded[: len(weights)] = weights
+        return replace(self, weights=padded.reshape(self.weights.shape))
+
+    def energy(self, z: Array) -> Array:
+        """The exact weighted sum of the losses, without lam."""
+        return self._sum_blocks(
+            lambda rows, weights: self._total(self.losses(self.scorer(z, rows), rows), weights)
+        )
+
+    def energy_and_force(self, z: Array, width: Array) -> tuple[Array, Array]:
+        """The exact energy, and the gradient of a smooth stand-in for it. `width` has one entry a row."""
+
+        def block(rows: dict[str, Array], weights: Array, width: Array) -> tuple[Array, Array]:
+            guide, pull_back, losses = jax.vjp(lambda at: self._guide(at, rows, width), z, has_aux=True)
+            if self.loss.fn == "zero_one":  # The slope of a step that is smoothed by a triangular kernel.
+                sharpness = 1 / width
+                slope = jnp.minimum(jnp.abs(guide) * sharpness - 1, 0) * (weights * sharpness)
+            else:
+                slope = jnp.broadcast_to(weights, guide.shape).astype(guide.dtype)
+            return self._total(losses, weights), pull_back(slope)[0]
+
+        return self._sum_blocks(block, width)
+
+    def score_spread(self, z: Array, velocity: Array) -> Array:
+        """How fast each row's margin or score changes when the points move: a root mean square, one a row."""
+
+        def block(rows: dict[str, Array]) -> Array:
+            def watched(at: Array) -> Any:
+                scores = self.scorer(at, rows)
+                return self._margins(scores, rows) if self.loss.fn == "zero_one" else scores
+
+            change = jax.tree.leaves(jax.jvp(watched, (z,), (velocity,))[1])[0]
+            if change.dtype == jax.dtypes.float0:
+                return jnp.zeros(change.shape[1], z.dtype)
+            return jnp.sqrt((change.reshape(*change.shape[:2], -1) ** 2).mean(axis=(0, 2)))
+
+        return jax.lax.map(block, self.rows)
+
+    def losses(self, scores: Any, rows: dict[str, Array]) -> Array:
+        """n × rows, clipped to the loss's range."""
+        if callable(self.loss.fn):
+            values = user_functions.row_values(self.loss.fn, scores, rows["y"])
+        else:
+            values = named_values(jnp, jax.scipy.special, self.loss, self._plain(scores), rows["y"])
+        if self.loss.value_range is None or self.loss._is_error_rate:
+            return values
+        return jnp.clip(values, *self.loss.value_range)
+
+    def _plain(self, scores: Array) -> Array:
+        shape = (*scores.shape[:2], -1) if self.loss.task == "multiclass" else scores.shape[:2]
+        return scores.reshape(shape).astype(self.dtype)
+
+    def _margins(self, scores: Array, rows: dict[str, Array]) -> Array:
+        return margins(jnp, self._plain(scores), rows["y"])
+
+    def _guide(self, z: Array, rows: dict[str, Array], width: Array) -> tuple[Array, Array]:
+        """(what the force differentiates, the exact losses), from one pass over the scores."""
+        scores = self.scorer(z, rows)
+        losses = self.losses(scores, rows)
+        if self.loss.fn == "zero_one":
+            return self._margins(scores, rows), losses
+        if self.loss.steer is None:
+            return losses, losses
+        widths = (width,) if self.is_smoothed else ()
+        return user_functions.row_values(self.loss.steer, scores, rows["y"], *widths), losses
+
+    def _total(self, losses: Array, weights: Array) -> Array:
+        # Counts of errors are whole numbers, which float32 adds exactly up to 2^24.
+        return jnp.where(weights > 0, losses * weights, 0).sum(axis=1).astype(self.dtype)
+
+    def _sum_blocks(self, function: Callable[..., Any], *per_row: Array) -> Any:
+        blocks = (self.rows, self.weights, *per_row)
+        if len(self.weights) == 1:
+            return function(*jax.tree.map(lambda values: values[0], blocks))
+        shapes = jax.eval_shape(function, *jax.tree.map(lambda values: values[0], blocks))
+        zeros = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), shapes)
+        return jax.lax.scan(
+            lambda total, block: (jax.tree.map(jnp.add, total, function(*block)), None), zeros, blocks
+        )[0]
+
+
+def _in_blocks(values: np.ndarray, dtype: type) -> np.ndarray:
+    """blocks × rows × .... Sizes are rounded up, so that similar numbers of rows share compiled code."""
+    blocks = max(1, round(len(values) / BLOCK_ROWS))
+    size = 16 * math.ceil(len(values) / blocks / 16)
+    cast = values.astype(dtype if values.dtype.kind == "f" else np.int32)
+    padding = np.repeat(cast[:1], blocks * size - len(values), axis=0)
+    return np.concatenate([cast, padding]).reshape(blocks, size, *values.shape[1:])
+
+
+def make_target(predictor: Predictor, loss: Loss, X: np.ndarray, y: np.ndarray) -> Target:
+    """The target of `predictor` under `loss` on these rows. `y` holds class codes or numbers.
+
+    Error rates of the built-in models are sampled in float32, and everything else in float64.
+    """
+    rows, scale_free = {"X": X, "y": loss_targets(loss, y)}, False
+    prior: StandardNormal | UserModel
+    scorer: Callable[[Array, dict[str, Array]], Any]
+    if isinstance(predictor, LinearPredictor):
+        rows["X"], offset, _ = predictor.design(X)
+        prior, scorer = (
+            StandardNormal(rows["X"].shape[1] * predictor.outputs),
+            LinearScorer(predictor.outputs),
+        )
+        if offset.any():
+            rows["offset"] = offset
+        scale_free = loss.fn == "zero_one" and "offset" not in rows
+    elif isinstance(predictor, NetworkPredictor):
+        ones = np.ones((len(X), 1))
+        rows |= {"X": predictor.scaling.transform(X), "offset": ones * predictor.target.center}
+        rows["unit"] = ones * predictor.target.scale
+        dim = sum(math.prod(shape) for shape in network_shapes(predictor.widths).values())
+        prior, scorer = StandardNormal(dim), NetworkScorer(predictor.widths)
+    else:
+        assert isinstance(predictor, UserPredictor)
+        prior = scorer = UserModel(predictor.model, tuple((k, tuple(v)) for k, v in predictor.shapes.items()))
+    dtype = np.float32 if loss._is_error_rate and isinstance(prior, StandardNormal) else np.float64
+    blocks = {name: _in_blocks(values, dtype) for name, values in rows.items()}
+    target = Target(blocks, np.zeros(blocks["y"].shape, dtype), prior, scorer, loss, scale_free)
+    target = target.reweighted(np.ones(len(X)))
+    return _with_behaviour(target) if target.is_users else target
+
+
+def _with_behaviour(target: Target) -> Target:
+    def everything(target: Target, z: Array) -> Any:
+        rows = jax.tree.map(lambda values: values[0, :1], target.rows)
+        return target.log_prior(z), target._guide(z, rows, jnp.ones(1))
+
+    with user_functions.precision(target.dtype == np.float64):
+        behaviour = user_functions.behaviour(everything, target, np.zeros((1, target.dim), target.dtype))
+    if isinstance(target.prior, UserModel):
+        user = replace(target.prior, behaviour=behaviour)
+        return replace(target, prior=user, scorer=user)
+    return replace(target, behaviour=behaviour)

@@ -1,0 +1,156 @@
+"""The user's `predict` and loss. Each sees one row at a time, so it cannot fit anything to the data."""
+
+import hashlib
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from gibbspost.models import user_prior
+from gibbspost.models.losses import Loss
+from gibbspost.models.predictors import Draws, View
+from gibbspost.models.spec import Model
+
+
+@contextmanager
+def precision(double: bool) -> Iterator[None]:
+    """JAX settings for this thread alone. The user's own are untouched.
+
+    A GPU's default matrix product rounds its inputs, which would make the energy inexact.
+    """
+    with (
+        jax.enable_x64(double),
+        jax.default_matmul_precision("highest"),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+    ):
+        yield
+
+
+@contextmanager
+def tracing(what: str) -> Iterator[None]:
+    """Turn JAX's complaint about untraceable code into ours."""
+    try:
+        yield
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+        raise ValueError(
+            f"{what} cannot be traced by JAX ({type(error).__name__}); write it with jax.numpy, "
+            "and use jnp.where in place of a Python `if` on its inputs"
+        ) from error
+
+
+def behaviour(function: Callable[..., Any], *arguments: Any) -> str:
+    """A hash of what `function` computes now.
+
+    JAX caches compiled code by a function's identity. With this hash in the key too, a function whose closure
+    or globals have changed is compiled again instead of giving the old answer.
+    """
+    program = jax.make_jaxpr(lambda *values: function(*values))(*arguments)
+    digest = hashlib.sha256(str(program).encode())
+    for constant in program.consts:
+        digest.update(np.asarray(constant).tobytes())
+    return digest.hexdigest()
+
+
+def row_scores(model: Model, params: Any, X: jax.Array) -> Any:
+    """The scores of one draw: rows × whatever `predict` gives for a batch of one."""
+
+    def one(row: jax.Array) -> Any:
+        return jax.tree.map(jnp.atleast_1d, model.predict(params, row[None] if row.size else None))
+
+    return jax.vmap(one)(X)
+
+
+def takes_width(steer: Callable[..., Any] | None) -> bool:
+    if steer is None:
+        return False
+    parameters = inspect.signature(steer).parameters.values()
+    return (
+        sum(
+            p.default is p.empty and p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
+            for p in parameters
+        )
+        > 2
+    )
+
+
+def row_values(function: Callable[..., Any], scores: Any, *per_row: jax.Array) -> jax.Array:
+    """`function(scores, y, ...)` for each draw and each row alone: draws × rows."""
+
+    def one(row: Any, *rest: jax.Array) -> jax.Array:
+        return jnp.reshape(function(row, *(value[None] for value in rest)), ()).astype(float)
+
+    return jax.vmap(lambda draw: jax.vmap(one)(draw, *per_row))(scores)
+
+
+def loss_values(loss: Loss, scores: Any, y: np.ndarray) -> np.ndarray:
+    """The user's loss, unclipped, in float64."""
+    assert callable(loss.fn)
+    with precision(double=True):
+        return np.asarray(row_values(loss.fn, jax.tree.map(jnp.asarray, scores), jnp.asarray(y)))
+
+
+def check_loss_shapes(loss: Loss, scores: Any, y: np.ndarray) -> None:
+    """Refuse a loss or a `steer` that does not give one value for each row of these scores."""
+    for what, function in (("the loss", loss.fn), ("steer", loss.steer)):
+        if callable(function):
+            widths = (np.ones(len(y)),) if what == "steer" and takes_width(function) else ()
+            with tracing(what):
+                shape = getattr(jax.eval_shape(partial(function), scores, y, *widths), "shape", "no array")
+            if shape != y.shape:
+                raise ValueError(f"{what} returned shape {shape}; expected {y.shape}, one value for each row")
+
+
+@dataclass(frozen=True)
+class UserPredictor:
+    """The user's `Model`. `shapes` are the unconstrained shapes of its sample sites."""
+
+    model: Model
+    shapes: dict[str, tuple[int, ...]]
+
+    def draws(self, z: np.ndarray, rng: np.random.Generator) -> Draws:
+        with precision(double=True):
+            sites = jax.vmap(
+                lambda point: user_prior.from_coordinates(self.model.prior, self.shapes, point)[1]
+            )
+            return {name: np.asarray(values) for name, values in sites(jnp.asarray(z)).items()}
+
+    def at(self, X: np.ndarray) -> View:
+        def one(sites: dict[str, jax.Array]) -> Any:
+            params = user_prior.from_sites(self.model.prior, self.shapes, sites)
+            return row_scores(self.model, params, jnp.asarray(X))
+
+        def scores(draws: Draws) -> Any:
+            with precision(double=True):
+                return jax.tree.map(np.asarray, jax.vmap(one)(jax.tree.map(jnp.asarray, draws)))
+
+        return View(scores)
+
+
+def check_model(model: Model, loss: Loss, X: np.ndarray, y: np.ndarray, outputs: int) -> UserPredictor:
+    """The predictor of the user's model, once its prior and its shapes have passed. Nothing is compiled."""
+    with precision(double=True):
+        with tracing("the prior"):
+            shapes = user_prior.check_prior(model.prior)
+        point = np.zeros(sum(int(np.prod(shape)) for shape in shapes.values()))
+
+        def predict(z: jax.Array, rows: jax.Array) -> Any:
+            params = user_prior.from_coordinates(model.prior, shapes, z)[0]
+            return model.predict(params, rows if rows.size else None)
+
+        for count in (len(X), 1):
+            with tracing("predict"):
+                scores = jax.eval_shape(predict, point, X[:count])
+            expected = (count,) if outputs == 1 else (count, outputs)
+            shape = getattr(scores, "shape", "no array")
+            constant = X.shape[1] == 0 and shape in (expected[1:], (1, *expected[1:]))
+            if loss._name and shape != expected and not constant:
+                raise ValueError(f"predict returned shape {shape}; the {loss} loss expects {expected}")
+            check_loss_shapes(loss, scores, y[:count])
+    return UserPredictor(model, shapes)

@@ -1,0 +1,68 @@
+"""From the end of a run, sampled or summed, to a `Posterior`."""
+
+import numpy as np
+
+from gibbspost.results.ensemble import Ensemble
+from gibbspost.results.evidence import gather_evidence
+from gibbspost.results.path import Path
+from gibbspost.results.posterior import Posterior, Sampling, finite_ensemble
+from gibbspost.results.setup import Setup, Training
+from gibbspost.sampling.seeds import Seed, Stage
+from gibbspost.sampling.tuning import Arrays, Plan
+from gibbspost.sampling.weights import reweight
+
+
+def from_chains(
+    setup: Setup,
+    training: Training,
+    plan: Plan,
+    rung: int,
+    lam: float,
+    chains: Arrays,
+    seed: Seed,
+    scale_free: bool,
+) -> Posterior:
+    """`chains` holds each chain's `z`, `energy`, `log_z`, NaN counts and sampler statistics."""
+    z, energy = chains["z"].astype(np.float64), chains["energy"].astype(np.float64)
+    named = [setup.predictor.draws(own, seed.rng(Stage.COMPLETE, chain)) for chain, own in enumerate(z)]
+    draws = {name: np.stack([own[name] for own in named]) for name in named[0]}
+    ensemble = Ensemble(setup.predictor, setup.loss, draws, np.full(energy.shape, 1 / energy.shape[1]))
+    losses, clipped = ensemble.run_losses(training.X[training.certified], training.y[training.certified])
+    # Khat subtracts the energy that the sampler used, which covers the reserve rows too.
+    khat = float(np.mean(-chains["log_z"] - (lam and lam * energy.mean(axis=1))))
+    nans = int(chains["nans"].sum() + chains["annealing_nans"].sum())
+    statistics = {name: chains[name] for name in ("acceptance", "steps", "diverging") if name in chains}
+    sampling = Sampling(
+        plan.sampler,
+        {"risk": energy / setup.m, **statistics},
+        int(plan.thinning[rung]),
+        scale_free,
+        plan.mixing_lam,
+    )
+    evidence = gather_evidence(losses, khat, exact=False, clipped=clipped, nans=nans)
+    return Posterior(
+        float(lam), draws, float(energy.mean() / setup.m), chains["log_z"], setup, sampling, evidence
+    )
+
+
+def from_sum(
+    setup: Setup, training: Training, path: Path, lam: float, shape: tuple[int, int], seed: Seed
+) -> Posterior:
+    """The exact posterior of a finite class. Its draws are for show: it predicts with its exact weights."""
+    energy = path.energy[0, 0]
+    log_weights, log_z = reweight(path.log_weights[0, 0], energy, lam)
+    weights = np.exp(log_weights)
+    voters = seed.rng(Stage.DRAW).choice(len(weights), shape, p=weights)
+    losses, _ = finite_ensemble(setup, weights).run_losses(
+        training.X[training.certified], training.y[training.certified]
+    )
+    kl = float(weights @ (log_weights - path.log_weights[0, 0]))
+    return Posterior(
+        float(lam),
+        {"voter": voters},
+        float(weights @ energy / setup.m),
+        np.full(shape[0], log_z),
+        setup,
+        Sampling("exact", {"risk": energy[voters] / setup.m}, exact_weights=weights),
+        gather_evidence(losses, kl, exact=True, clipped=0, nans=0),
+    )

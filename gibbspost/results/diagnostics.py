@@ -1,0 +1,124 @@
+"""Whether the chains mixed, and what to try if they did not. None of this bears on a certificate's validity."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+MAX_RHAT = 1.01
+MIN_ESS = 400
+MAX_LOG_Z_SPREAD = 0.3
+_MAX_DIRECTION_RHAT = 1.05
+_FEWEST_DRAWS = 4
+RERUN = "If you run again and keep the best of K certificates, ask each for delta / K."
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """Checks on a run.
+
+    Attributes:
+        rhat: The worst rank-normalised R-hat, over the parameters and the risk. NaN for a sweep.
+        ess: The least bulk effective sample size. For a sweep, the least of its particles.
+        problems: One sentence for each failed check, with what to try.
+    """
+
+    rhat: float
+    ess: float
+    problems: tuple[str, ...]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __str__(self) -> str:
+        figures = ("" if np.isnan(self.rhat) else f"R-hat {self.rhat:.3f}, ") + f"least ESS {self.ess:.0f}"
+        return "\n".join(
+            [f"{'ok' if self.ok else 'failed'}: {figures}", *(f"  - {p}" for p in self.problems)]
+        )
+
+
+def chain_statistics(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(R-hat, bulk ESS, tail ESS) of each quantity in chains × draws × quantities; NaN where undefined."""
+    from arviz_stats.base import array_stats
+
+    rhat, bulk, tail = np.full((3, values.shape[2]), np.nan)
+    varying = (values != values[:1, :1]).any(axis=(0, 1))
+    if values.shape[1] >= _FEWEST_DRAWS and varying.any():
+        traces = np.ascontiguousarray(np.moveaxis(values[:, :, varying], 2, 0), dtype=np.float64)
+        with np.errstate(all="ignore"):
+            if len(values) > 1:
+                rhat[varying] = array_stats.rhat(traces)
+            bulk[varying] = array_stats.ess(traces, method="bulk")
+            tail[varying] = array_stats.ess(traces, method="tail", prob=(0.05, 0.95))
+    return rhat, bulk, tail
+
+
+def _worst(values: np.ndarray, pick: np.ufunc) -> float:
+    return float(pick.reduce(values, initial=np.nan))
+
+
+def _direction_rhat(parameters: np.ndarray) -> float:
+    """Redrawing the radius makes every trace look lively, so the directions get a check of their own."""
+    from arviz_stats.base import array_stats
+
+    directions = parameters / np.linalg.norm(parameters, axis=2, keepdims=True)
+    with np.errstate(all="ignore"):
+        return _worst(array_stats.rhat(np.moveaxis(directions, 2, 0), method="split"), np.fmax)
+
+
+def diagnose_draws(
+    parameters: np.ndarray,
+    risks: np.ndarray,
+    acceptance: np.ndarray,
+    *,
+    scale_free: bool,
+    remedy: str,
+    nans: int,
+) -> Diagnostics:
+    """`parameters` is chains × draws × dim; `risks` and `acceptance` are chains × draws."""
+    chains, draws = risks.shape
+    rhats, bulks, tails = chain_statistics(np.concatenate([parameters, risks[:, :, None]], axis=2))
+    rhat, bulk, tail = _worst(rhats, np.fmax), _worst(bulks, np.fmin), _worst(tails, np.fmin)
+    frozen = np.flatnonzero(
+        (parameters == parameters[:, :1]).all(axis=(1, 2)) | (acceptance.mean(axis=1) < 0.005)
+    )
+    problems = []
+    if frozen.size and draws > 1:
+        problems.append(
+            f"Chains {frozen.tolist()} are frozen: they never moved. Try {remedy}, or another sampler."
+        )
+    if chains < 2:
+        problems.append("One chain cannot show that it has mixed. Use chains=4.")
+    elif rhat > MAX_RHAT:
+        problems.append(f"R-hat is {rhat:.3f}, above {MAX_RHAT}: the chains disagree. Try {remedy}.")
+    elif (
+        scale_free and draws >= _FEWEST_DRAWS and (turn := _direction_rhat(parameters)) > _MAX_DIRECTION_RHAT
+    ):
+        problems.append(
+            f"The chains point in different directions (R-hat {turn:.2f} for w / |w|). Try {remedy}."
+        )
+    if not min(bulk, tail) >= MIN_ESS:
+        figures = (
+            "Too few draws vary to estimate the ESS"
+            if np.isnan(bulk)
+            else f"The ESS is {bulk:.0f} (tails {tail:.0f})"
+        )
+        problems.append(f"{figures}; it should reach {MIN_ESS}. Try {remedy}.")
+    return Diagnostics(rhat, bulk, (*problems, *nan_problem(nans)))
+
+
+def nan_problem(nans: int) -> list[str]:
+    sentence = f"The loss was NaN {nans} times. Those points were refused, and there is no certificate. Repair the loss."
+    return [sentence] if nans else []
+
+
+def pooled_log_z(chain_log_z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(the log of the mean Zhat, its standard error). Chains lie along the first axis; one has no error."""
+    top = chain_log_z.max(axis=0)
+    return top + np.log(np.exp(chain_log_z - top).mean(axis=0)), standard_error(chain_log_z)
+
+
+def standard_error(values: np.ndarray) -> np.ndarray:
+    if len(values) < 2:
+        return np.full(values.shape[1:], np.nan)
+    return values.std(axis=0, ddof=1) / np.sqrt(len(values))

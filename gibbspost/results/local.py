@@ -1,0 +1,91 @@
+"""Catoni's local bounds on a temperature path, and the grid of (lam, beta) that a search pays for."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gibbspost._checks import check_number
+from gibbspost.results.certificate import Choice, Terms, catoni_grid
+from gibbspost.results.diagnostics import pooled_log_z
+from gibbspost.results.evidence import value_range
+from gibbspost.results.path import Path
+from gibbspost.results.setup import Setup
+
+BETA_FRACTIONS = (0.05, 0.15, 0.3, 0.5)
+SAMPLED = (
+    "log Z was sampled. A local bound needs log Z(beta) from above and log Z(lam) from below, and a run that "
+    "has not mixed can miss either way, so this is an estimate."
+)
+_GIVEN = "The given lam or beta was chosen without looking at these rows."
+
+
+def beta_limit(lam: float) -> float:
+    return math.log(2 - math.exp(-lam))
+
+
+def local_grid(
+    terms: Terms, span: float, lam: float | None = None, beta: float | None = None
+) -> tuple[list[tuple[float, float]], Terms]:
+    """The pairs (lam, beta) to search, which depend on m and the arguments alone; and the terms that pay for them.
+
+    `span` is the width of the loss's range. The theorems see lam × span and beta × span.
+    """
+    given = lam is not None or beta is not None
+    lams = (
+        (catoni_grid(terms.m) / span).tolist() if lam is None else [check_number("lam", lam, positive=True)]
+    )
+    if beta is None:
+        pairs = [(high, share * beta_limit(high * span) / span) for high in lams for share in BETA_FRACTIONS]
+    else:
+        limit = beta_limit(lams[-1] * span) / span
+        if not 0 <= check_number("beta", beta, signed=True) < limit:
+            raise ValueError(
+                f"beta must lie in the region 0 <= beta < ln(2 - exp(-lam)), which is [0, {limit:.4g}) "
+                f"at lam = {lams[-1]:g}; got {beta!r}"
+            )
+        pairs = [(high, float(beta)) for high in lams if beta * span < beta_limit(high * span)]
+    terms = terms.paying(Choice.among(len(pairs), "(lam, beta) from a grid", "pairs (lam, beta)"))
+    return pairs, terms.assuming(_GIVEN) if given else terms
+
+
+class LocalReading(NamedTuple):
+    """The inputs of a local bound on the certified rows, for the loss scaled to [0, 1]."""
+
+    log_z_lam: float
+    log_z_beta: float
+    risk: float
+    kl: float  # from the localised prior
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A path as the local theorems see it."""
+
+    path: Path
+    setup: Setup
+
+    @property
+    def span(self) -> float:
+        low, high = value_range(self.setup.loss, self.path.nans)
+        return high - low
+
+    def log_z(self, *lams: float) -> np.ndarray:
+        """For the loss shifted to start at 0."""
+        at = np.array(lams)
+        return self.path.pooled_log_z(at) + at * self.setup.m * value_range(self.setup.loss)[0]
+
+    def read(self, lam: float, beta: float) -> LocalReading:
+        """The reserve rows stay in the energy. At `beta` they count as part of the prior, which they may be.
+
+        Then m G = ln Z(beta) - ln Z(lam) - (lam - beta) × the reserve's energy under Q_lam.
+        """
+        low, m = value_range(self.setup.loss)[0], self.setup.terms.m
+        reading = self.path.read(np.array([lam, beta]))
+        log_z = pooled_log_z(reading.log_z)[0] + np.array([lam, beta]) * self.setup.m * low
+        energy = float(reading.energy[:, 0].mean()) - self.setup.m * low
+        risk = float(reading.certified_risk[:, 0].mean())
+        reserve = max(energy - m * (risk - low), 0.0) if m < self.setup.m else 0.0
+        kl = max(log_z[1] - log_z[0] - (lam - beta) * energy, 0.0)
+        return LocalReading(min(log_z[0] + (lam - beta) * reserve, log_z[1]), log_z[1], risk, kl)

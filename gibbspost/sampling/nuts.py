@@ -1,0 +1,118 @@
+"""NumPyro's NUTS and HMC on the steered potential, with frozen tuning."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from numpyro.infer.hmc import hmc
+from numpyro.infer.util import ParamInfo
+
+from gibbspost.models.target import Target
+from gibbspost.sampling.kernels import evaluate, met_nan, tempered
+from gibbspost.sampling.tuning import Tuning
+
+MAX_TREE_DEPTH = 7
+_HMC_LENGTH = 1.8  # A little over a quarter turn of a standard normal.
+# A trajectory that meets a NaN loss is given this potential there. It then ends on that point, where it is
+# counted and refused.
+_NAN_WELL = -1e30
+
+
+def steered(value_and_gradient: Callable[[Array], tuple[Array, Array]]) -> Callable[[Array], Array]:
+    """A potential whose value is exact and whose gradient is whatever the function says it is."""
+
+    @jax.custom_jvp
+    def potential(z: Array) -> Array:
+        return value_and_gradient(z)[0]
+
+    @potential.defjvp
+    def _(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+        value, gradient = value_and_gradient(primals[0])
+        return value, jnp.vdot(gradient, tangents[0])
+
+    return potential
+
+
+class Transitions(NamedTuple):
+    """One entry a transition: the point that it started from, that point's energy, and how it went."""
+
+    z: Array
+    energy: Array
+    acceptance: Array
+    steps: Array
+    diverging: Array
+    nans: Array
+
+
+def _transition(
+    target: Target, tuning: Tuning, sampler: str, z: Array, key: Array, jitter: Array
+) -> tuple[Array, Transitions]:
+    energy, log_prior, gradient = (value[0] for value in evaluate(target, tuning, z[None]))
+
+    def value_and_gradient(white: Array) -> tuple[Array, Array]:
+        # Whitened coordinates and energies are measured from the start, which keeps them precise in float32.
+        there = evaluate(target, tuning, (z + tuning.colour(jnp, white))[None])
+        value = tempered(tuning.lam, there[0][0] - energy) - (there[1][0] - log_prior)
+        value = jnp.where(met_nan(there[0][0], there[1][0], log_prior), _NAN_WELL, value)
+        return value, tuning.pull_back(jnp, there[2][0])
+
+    initialise, sample = hmc(potential_fn=steered(value_and_gradient), algo=sampler.upper())
+    state = initialise(
+        ParamInfo(jnp.zeros_like(z), jnp.zeros((), z.dtype), tuning.pull_back(jnp, gradient)),
+        num_warmup=0,
+        step_size=tuning.step * jitter,
+        adapt_step_size=False,
+        adapt_mass_matrix=False,
+        max_tree_depth=MAX_TREE_DEPTH,
+        rng_key=jax.random.wrap_key_data(key, impl="threefry2x32"),
+        trajectory_length=jnp.minimum(_HMC_LENGTH, 2**MAX_TREE_DEPTH * tuning.step) * jitter,
+    )
+    state = sample(state)
+    nan = state.potential_energy < _NAN_WELL / 2
+    moved = jnp.where(nan, z, z + tuning.colour(jnp, state.z))
+    return moved, Transitions(z, energy, state.accept_prob, state.num_steps, state.diverging, nan)
+
+
+def _block(
+    target: Target,
+    tuning: Tuning,
+    sampler: str,
+    count: Array,
+    z: Array,
+    keys: Array,
+    jitters: Array,
+    radii: Array,
+) -> tuple[Array, Transitions]:
+    def step(index: Array, state: tuple[Array, Transitions]) -> tuple[Array, Transitions]:
+        z, history = state
+        z, new = _transition(target, tuning, sampler, z, keys[index], jitters[index])
+        if target.scale_free:
+            z = z * (radii[index] / jnp.linalg.norm(z))
+        return z, jax.tree.map(lambda past, value: past.at[index].set(value.astype(past.dtype)), history, new)
+
+    size = len(keys)
+    real, whole = jnp.zeros(size, z.dtype), jnp.zeros(size, jnp.int32)
+    empty = Transitions(jnp.zeros((size, len(z)), z.dtype), real, real, whole, whole, whole)
+    return jax.lax.fori_loop(0, count, step, (z, empty))
+
+
+@partial(jax.jit, static_argnames="sampler")
+def run_block(
+    target: Target,
+    tuning: Tuning,
+    count: Array,
+    z: Array,
+    keys: Array,
+    jitters: Array,
+    radii: Array,
+    *,
+    sampler: str,
+) -> tuple[Array, Transitions]:
+    """`count` transitions of each chain, and where they end. Chains lie along the first axis of `z` and of the random inputs."""
+    one = partial(_block, target, tuning, sampler, count)
+    if len(z) == 1:  # Batching a single chain would only slow its loops down.
+        return jax.tree.map(lambda values: values[None], one(z[0], keys[0], jitters[0], radii[0]))
+    return jax.vmap(one)(z, keys, jitters, radii)

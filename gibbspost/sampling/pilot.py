@@ -1,0 +1,226 @@
+"""The pilot: one adaptive SMC run that picks the ladder and every rung's tuning. Its particles are not certified."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gibbspost import bounds
+from gibbspost.sampling import adaptation
+from gibbspost.sampling.kernels import Points
+from gibbspost.sampling.mover import Mover
+from gibbspost.sampling.seeds import Seed, Stage
+from gibbspost.sampling.tuning import Plan, Tuning
+from gibbspost.sampling.weights import relative_ess, resample, reweight
+
+MAX_RUNGS = 1000
+RUNG_ESS = 0.8
+_GROWTH = 1.5
+_MOST_MOVES = 4
+_FORGOTTEN = 0.6
+_SETTLING_ROUNDS = 3
+_PROBE_MOVES = 8
+_MOST_THINNING = 16
+_FREE_STEP = 0.1
+
+
+@dataclass(frozen=True)
+class Search:
+    """What the pilot needs to estimate the certificate at each rung, for `lam="auto"`.
+
+    Attributes:
+        certified: One flag a row.
+        delta: The share of delta that the certificate will get.
+        beyond: The ladder goes on to this multiple of the best lam.
+    """
+
+    certified: np.ndarray
+    delta: float
+    beyond: float | None = None
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Where the ladder ends: at `lam`, or where the `search` finds the best certificate.
+
+    A `fine` ladder never grows by more than half in one rung, as thermodynamic integration needs.
+    """
+
+    lam: float | None
+    search: Search | None = None
+    fine: bool = False
+
+
+class Rung(NamedTuple):
+    """The pilot at one temperature, after its moves."""
+
+    lam: float
+    tuning: Tuning
+    points: Points
+    log_z: float
+    moves: int
+    slowness: float  # the moves that cut the particles' memory by a factor of e
+    ess: float = 1.0
+
+
+class Piloted(NamedTuple):
+    plan: Plan
+    particles: np.ndarray
+    bound: float  # the estimated certificate at the last rung, scaled to [0, 1]; NaN without a search
+
+
+class Pilot:
+    def __init__(self, mover: Mover, seed: Seed, particles: int, moves: int | None) -> None:
+        self._mover, self._rng, self._particles, self._moves = mover, seed.rng(Stage.PILOT), particles, moves
+        self._rows = float(np.sum(np.asarray(mover.target.weights)))
+
+    def run(self, goal: Goal, report: Callable[[float], None] = lambda lam: None) -> Piloted:
+        rungs = self.climb(goal, report)
+        bound = math.nan if goal.search is None else self._estimate(rungs[-1], goal.search)[0]
+        if not goal.fine:
+            rungs[-1] = self._settle(rungs[-1])
+        return Piloted(self._freeze(rungs), np.asarray(rungs[-1].points.z), bound)
+
+    def climb(self, goal: Goal, report: Callable[[float], None]) -> list[Rung]:
+        """The rungs from the prior up to the goal."""
+        rungs, search, estimates = [self._prior_rung()], goal.search, list[float]()
+        end = math.inf if goal.lam is None else goal.lam
+        while rungs[-1].lam < end:
+            if search is not None and math.isinf(end):
+                bound, hopeless = self._estimate(rungs[-1], search)
+                estimates.append(bound)
+                if hopeless(min(estimates)):
+                    best = next(i for i, value in enumerate(estimates) if value <= 1.01 * min(estimates))
+                    if search.beyond is None:
+                        return rungs[: best + 1]
+                    end = max(rungs[-1].lam, search.beyond * rungs[best].lam, 1 / math.sqrt(self._rows))
+                    continue
+            if len(rungs) > MAX_RUNGS:
+                raise ValueError(
+                    f"the pilot stopped at its cap of {MAX_RUNGS} rungs, at lam = {rungs[-1].lam:.3g}: each rung "
+                    "can raise lam only a little, because the loss varies so much among the particles. "
+                    "Lower lam, narrow the prior, or clip the loss"
+                )
+            limit = max(_GROWTH * rungs[-1].lam, 1 / math.sqrt(self._rows))
+            rungs.append(self._next_rung(rungs[-1], min(end, limit) if goal.fine or search else end))
+            if search is None:  # Only a search may return to an earlier rung's particles.
+                rungs[-2] = rungs[-2]._replace(points=rungs[-1].points)
+            report(rungs[-1].lam)
+        return rungs
+
+    def _prior_rung(self) -> Rung:
+        mover = self._mover
+        z = mover.draw_prior([self._rng], self._particles)
+        tuning = adaptation.with_mass(adaptation.blank_tuning(mover.target), z, trust=True)
+        tuning = adaptation.with_width(tuning, mover, z, self._rng)
+        return Rung(0.0, tuning, mover.evaluate(z, tuning), 0.0, 0, 1.0)
+
+    def _next_rung(self, last: Rung, limit: float) -> Rung:
+        energy, even = np.asarray(last.points.energy), np.full(self._particles, -math.log(self._particles))
+        rise = _rise(even, energy, limit - last.lam)
+        lam = limit if rise == limit - last.lam else last.lam + rise
+        log_weights, gain = reweight(even, energy, lam - last.lam)
+        z = np.asarray(last.points.z)[resample(log_weights, self._rng, self._particles)]
+        rung = self._tune_and_move(last._replace(lam=lam, log_z=last.log_z + float(gain)), z)
+        _check_precision(rung, whole=self._mover.target.loss.fn == "zero_one")
+        return rung._replace(ess=float(relative_ess(log_weights)))
+
+    def _tune_and_move(self, rung: Rung, z: np.ndarray, least_moves: int = 1) -> Rung:
+        mover, rngs = self._mover, [self._rng]
+        z = mover.redraw_radius(z, rngs)
+        tuning = adaptation.with_width(adaptation.with_mass(rung.tuning.at(rung.lam), z), mover, z, self._rng)
+        start = points = mover.evaluate(z, tuning)
+        acceptances, memory = list[float](), 1.0
+        while len(acceptances) < least_moves or (memory > _FORGOTTEN and len(acceptances) < _MOST_MOVES):
+            points, acceptance = mover.move(points, tuning, rngs)
+            acceptances.append(float(acceptance.mean()))
+            memory = adaptation.memory(start, points)
+        tuned = adaptation.with_step(tuning, mover.target, float(np.mean(acceptances)))
+        if mover.target.is_smoothed:
+            tuned = tuned._replace(width=tuned.width * (tuned.step / tuning.step))
+        slowness = len(acceptances) / -math.log(min(max(memory, 0.05), 0.99))
+        return rung._replace(tuning=tuned, points=points, moves=len(acceptances), slowness=slowness)
+
+    def _settle(self, rung: Rung) -> Rung:
+        """Tune the last rung further, since the chains stay there, and time its moves over a longer stretch."""
+        moves = rung.moves
+        for least_moves in (*[1] * _SETTLING_ROUNDS, _PROBE_MOVES):
+            rung = self._tune_and_move(rung, np.asarray(rung.points.z), least_moves)
+        return rung._replace(moves=moves)
+
+    def _estimate(self, rung: Rung, search: Search) -> tuple[float, Callable[[float], bool]]:
+        """The certificate at this rung, and a test of whether higher rungs can still beat a given one."""
+        low, high = self._mover.target.loss.value_range or (0.0, 1.0)
+        m, z = int(search.certified.sum()), np.asarray(rung.points.z)
+        energy = certified = _finite_mean(rung.points.energy)
+        if m < len(search.certified):
+            certified = _finite_mean(self._mover.reweighted(search.certified).evaluate(z, rung.tuning).energy)
+        risk = min(max((certified / m - low) / (high - low), 0.0), 1.0)
+        kl = max(-rung.log_z - rung.lam * energy, 0.0)
+        bound = bounds.seeger(risk, kl, m, search.delta)
+
+        def hopeless(best: float) -> bool:
+            # KL only grows with lam. And the bound rises with lam once lam is past the c that suits Catoni's form.
+            if bounds.seeger(0.0, kl, m, search.delta) >= 0.99 * best or risk == 0:
+                return True
+            odds = min(bound, 1 - 1e-9) * (1 - risk) / (risk * max(1 - bound, 1e-9))
+            return rung.lam * (high - low) > 1.3 * math.log(max(odds, 1.0)) + 1e-9 * (odds <= 1)
+
+        return bound, hopeless
+
+    def _freeze(self, rungs: list[Rung]) -> Plan:
+        free = [rung.lam for rung in rungs if rung.tuning.step >= _FREE_STEP]
+        plan = Plan(
+            sampler=self._mover.sampler,
+            lams=np.array([rung.lam for rung in rungs]),
+            moves=np.array([rung.moves for rung in rungs]),
+            thinning=np.array([self._thinning(rung) for rung in rungs]),
+            tunings={
+                name: np.stack([getattr(rung.tuning, name) for rung in rungs]) for name in Tuning._fields
+            },
+            mixing_lam=max(free, default=0.0),
+        )
+        return plan if self._moves is None else replace(plan, moves=np.full(len(rungs), self._moves))
+
+    def _thinning(self, rung: Rung) -> int:
+        return int(np.clip(math.ceil(rung.slowness / 4), 1, _MOST_THINNING))
+
+
+def _finite_mean(values: object) -> float:
+    array = np.asarray(values, dtype=np.float64)
+    return float(array[np.isfinite(array)].mean())
+
+
+def _rise(log_weights: np.ndarray, energy: np.ndarray, most: float) -> float:
+    """The rise of lam, up to `most`, at which the ESS of the particles with a finite energy falls to `RUNG_ESS`.
+
+    The search is on a log scale, since a heavy-tailed loss can need rises of any size.
+    """
+    goal = RUNG_ESS * np.isfinite(energy).mean()
+
+    def holds(rise: float) -> bool:
+        return bool(relative_ess(reweight(log_weights, energy, rise)[0]) >= goal)
+
+    if holds(most):
+        return most
+    low, high = -700.0, math.log(most)
+    while high - low > 0.02:
+        middle = (low + high) / 2
+        low, high = (middle, high) if holds(math.exp(middle)) else (low, middle)
+    return math.exp(low)
+
+
+def _check_precision(rung: Rung, *, whole: bool) -> None:
+    """Refuse to go on where rounding would decide the moves."""
+    energy, tuning = np.asarray(rung.points.energy), rung.tuning
+    eps = float(np.finfo(energy.dtype).eps)
+    size = float(np.median(np.abs(energy[np.isfinite(energy)])))
+    rough_energy = size * eps > 1 if whole else rung.lam * size * eps > 0.02
+    spread = np.concatenate([np.abs(np.diag(tuning.factor)), tuning.scale])
+    if rough_energy or (spread < 30 * eps * np.abs(tuning.center)).any():
+        raise ValueError(
+            f"at lam = {rung.lam:.3g} the posterior is too narrow for {energy.dtype} precision: rounding errors "
+            "would decide the moves. Lower lam, or rescale the data or the loss"
+        )
