@@ -1,0 +1,49 @@
+"""What every plot shares: its colours, its figure, and the escaping of users' text."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's palette: blue, vermilion, green, orange, purple, sky blue, black, yellow.
+COLORS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000", "#F0E442")
+_PANEL_INCHES = (4.6, 3.5)
+
+
+def escape(text: object) -> str:
+    """Text that Matplotlib will show as it is, never as maths."""
+    return str(text).replace("$", r"\$")
+
+
+def figure_and_axes(axes: Any, rows: int, columns: int) -> tuple["Figure", list["Axes"]]:
+    """A new figure of rows × columns panels, or the figure of the user's `axes`; and the axes as a flat list."""
+    import matplotlib.pyplot as plt
+
+    if axes is None:
+        size = (_PANEL_INCHES[0] * columns, _PANEL_INCHES[1] * rows)
+        figure, grid = plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)
+        _show_once(figure)
+        return figure, list(grid.flat)
+    given = list(np.asarray(axes, dtype=object).flat)
+    if len(given) != rows * columns or not all(isinstance(each, plt.Axes) for each in given):
+        raise ValueError(f"axes must be {rows * columns} Matplotlib Axes, one for each panel; got {axes!r}")
+    return given[0].figure.figure, given  # The second step leads from a subfigure to its root.
+
+
+def _show_once(figure: "Figure") -> None:
+    """A notebook shows a cell's value and then pyplot's open figures, so close this one when it is shown."""
+    import matplotlib.pyplot as plt
+
+    if "inline" in plt.get_backend():
+        # IPython calls this hook on display; its result, None, leaves the drawing to the usual formatters.
+        vars(figure)["_repr_mimebundle_"] = partial(_close, figure)
+
+
+def _close(figure: "Figure", **options: Any) -> None:
+    import matplotlib.pyplot as plt
+
+    plt.close(figure)
