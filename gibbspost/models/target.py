@@ -65,7 +65,7 @@ class UserModel:
     def __call__(self, z: Array, rows: dict[str, Array]) -> Any:
         def one(point: Array) -> Any:
             params = user_prior.from_coordinates(self.model.prior, dict(self.sites), point)[0]
-            return user_functions.row_scores(self.model, params, rows["X"])
+            return user_functions.row_scores(self.model, params, rows["X"].T)
 
         return jax.vmap(one)(z)
 
@@ -84,11 +84,13 @@ class LinearScorer:
     outputs: int
 
     def __call__(self, z: Array, rows: dict[str, Array]) -> Array:
-        if self.outputs == 1:
-            scores = (z @ rows["X"].T)[:, :, None]
+        if self.outputs > 1:
+            scores = jnp.einsum("ndk,db->nbk", z.reshape(len(z), -1, self.outputs), rows["X"])
+        elif len(z) == 1:  # XLA's product with a vector is several times as fast as with a matrix of one row.
+            scores = (z[0] @ rows["X"])[None, :, None]
         else:
-            scores = jnp.einsum("ndk,bd->nbk", z.reshape(len(z), -1, self.outputs), rows["X"])
-        return as_batches_of_one(scores + rows["offset"] if "offset" in rows else scores)
+            scores = (z @ rows["X"])[:, :, None]
+        return as_batches_of_one(scores + rows["offset"].T if "offset" in rows else scores)
 
 
 @dataclass(frozen=True)
@@ -96,8 +98,8 @@ class NetworkScorer:
     widths: tuple[int, ...]
 
     def __call__(self, z: Array, rows: dict[str, Array]) -> Array:
-        scores = network_scores(jnp, unflatten(z, network_shapes(self.widths)), rows["X"])
-        return as_batches_of_one(rows["offset"] + rows["unit"] * scores)
+        scores = network_scores(jnp, unflatten(z, network_shapes(self.widths)), rows["X"].T)
+        return as_batches_of_one(rows["offset"].T + rows["unit"].T * scores)
 
 
 def _static(default: Any = None) -> Any:
@@ -110,7 +112,7 @@ class Target:
     """A prior and an energy on unconstrained points z (n × dim). Arrays are traced, functions are static.
 
     Attributes:
-        rows: What the scorer needs of each row, and `y`; every array is blocks × rows × ....
+        rows: What the scorer needs of each row, and `y`; every array is blocks × ... × rows.
         weights: blocks × rows. Padding has weight 0, and a bootstrap sample is a set of weights.
         scale_free: The prior is isotropic with mean zero and the loss ignores |z|, so the radius is
             independent of the direction and may be redrawn.
@@ -234,12 +236,13 @@ class Target:
 
 
 def _in_blocks(values: np.ndarray, dtype: type) -> np.ndarray:
-    """blocks × rows × .... Sizes are rounded up, so that similar numbers of rows share compiled code."""
+    """blocks × ... × rows. Sizes are rounded up, so that similar numbers of rows share compiled code."""
     blocks = max(1, round(len(values) / BLOCK_ROWS))
     size = 16 * math.ceil(len(values) / blocks / 16)
     cast = values.astype(dtype if values.dtype.kind == "f" else np.int32)
     padding = np.repeat(cast[:1], blocks * size - len(values), axis=0)
-    return np.concatenate([cast, padding]).reshape(blocks, size, *values.shape[1:])
+    stacked = np.concatenate([cast, padding]).reshape(blocks, size, *values.shape[1:])
+    return np.ascontiguousarray(np.moveaxis(stacked, 1, -1))
 
 
 def make_target(predictor: Predictor, loss: Loss, X: np.ndarray, y: np.ndarray) -> Target:
@@ -277,7 +280,7 @@ def make_target(predictor: Predictor, loss: Loss, X: np.ndarray, y: np.ndarray) 
 
 def _with_behaviour(target: Target) -> Target:
     def everything(target: Target, z: Array) -> Any:
-        rows = jax.tree.map(lambda values: values[0, :1], target.rows)
+        rows = jax.tree.map(lambda values: values[0, ..., :1], target.rows)
         return target.log_prior(z), target._guide(z, rows, jnp.ones(1))
 
     with user_functions.precision(target.dtype == np.float64):

@@ -67,7 +67,8 @@ def _transition(
         adapt_step_size=False,
         adapt_mass_matrix=False,
         max_tree_depth=MAX_TREE_DEPTH,
-        rng_key=jax.random.wrap_key_data(key, impl="threefry2x32"),
+        # On a CPU, Philox halves the cost of a small leapfrog step, most of which goes to splitting keys.
+        rng_key=jax.random.wrap_key_data(key, impl="philox4x32"),
         trajectory_length=jnp.minimum(_HMC_LENGTH, 2**MAX_TREE_DEPTH * tuning.step) * jitter,
     )
     state = sample(state)

@@ -79,7 +79,7 @@ def _first_nan_row(target: Target, z: np.ndarray, *, force: bool = False) -> str
         middle = (low + high) // 2
         kept = np.arange(target.weights.size).reshape(target.weights.shape) <= middle
         rows = {
-            name: np.where(kept.reshape(*kept.shape, *[1] * (values.ndim - 2)), values, values[0, 0])
+            name: np.where(kept if values.ndim == 2 else kept[:, None], values, values[0, ..., :1])
             for name, values in target.rows.items()
         }
         part = Target(**{**vars(target), "rows": rows})
