@@ -20,7 +20,7 @@ def escape(text: object) -> str:
 
 
 def figure_and_axes(axes: Any, rows: int, columns: int) -> tuple["Figure", list["Axes"]]:
-    """A new figure of rows × columns panels, or the figure of the user's `axes`; and the axes as a flat list."""
+    """A new figure of rows × columns panels, or that of the given `axes`; and the axes as a flat list."""
     import matplotlib.pyplot as plt
 
     if axes is None:
