@@ -10,8 +10,11 @@ from pathlib import Path
 def check_writable(path: str | os.PathLike[str]) -> Path:
     """Find out now, before any long run, whether `path` can be written."""
     path = Path(path).expanduser()
-    if path.is_dir():
+    if os.path.isdir(path):
         raise ValueError(f"cannot write {path}: it is a folder")
+    if os.path.exists(path) and not (path.is_file() and os.access(path, os.W_OK)):
+        # Renaming over it would succeed, and would destroy a device, a pipe or a protected file.
+        raise ValueError(f"cannot write {path}: it is read-only, or not a regular file")
     trial = _sibling(path)
     try:
         trial.touch()

@@ -71,11 +71,25 @@ def summary_frame(post: "Posterior", level: float) -> "pd.DataFrame":
     return frame.rename_axis(columns=note)
 
 
+def variable_names(draws: Draws) -> dict[str, str]:
+    """Each site's name in xarray and netCDF, which allow no slash in it, and no name of an axis."""
+    taken = {"", ".", "..", "chain", "draw"}
+    taken |= {f"{name}_dim_{axis}" for name, values in draws.items() for axis in range(values.ndim)}
+    names = {}
+    for name in draws:
+        variable = "".join(letter if letter != "/" and letter.isprintable() else "." for letter in name)
+        while variable in taken or (variable != name and variable in draws):
+            variable += "_"
+        names[name] = variable
+        taken |= {variable, *(f"{variable}_dim_{axis}" for axis in range(draws[name].ndim))}
+    return names
+
+
 def _draws_dataset(setup: Setup, draws: Draws, leading: dict[str, Any]) -> "xr.Dataset":
     import xarray as xr
 
     variables, coordinates = {}, dict(leading)
-    for name, values in draws.items():
+    for name, values in zip(variable_names(draws).values(), draws.values(), strict=True):
         axes = _axes(setup, name, values.shape[len(leading) :])
         variables[name] = ((*leading, *axes), values.copy())
         coordinates |= axes
