@@ -9,7 +9,7 @@ import numpy as np
 from gibbspost import bounds
 from gibbspost._checks import check_delta, check_number
 from gibbspost.api.options import FilePath, check_lam, make_run, verb
-from gibbspost.api.problem import pose, read_for, split_for
+from gibbspost.api.problem import Problem, pose, read_for, split_for
 from gibbspost.api.sweeping import sweep_problem
 from gibbspost.data import Prepared
 from gibbspost.models.losses import Loss, check_loss
@@ -17,8 +17,13 @@ from gibbspost.models.spec import AnyModel, check_model
 from gibbspost.results.certificate import Choice, Terms
 from gibbspost.results.evidence import value_range
 from gibbspost.results.local import Curve, local_grid
+from gibbspost.results.path import best_exact_lam, finite_path
 from gibbspost.results.selection import Selection, paying_for_model
+from gibbspost.sampling.pilot import Goal
+from gibbspost.sampling.run import Run, make_plan
 from gibbspost.sampling.seeds import Stage
+
+_PAST_THE_BEST = 1.2
 
 
 @verb
@@ -55,66 +60,63 @@ def select(
     The other options are `sample`'s. Only rows that no candidate's prior saw are certified.
     """
     if not isinstance(models, Sequence) or isinstance(models, str) or not models:
-        raise ValueError(
-            f"models must be a list of at least one model; got {models!r}, which is empty or no list"
-        )
+        raise ValueError(f"models must be a list of models that is not empty; got {models!r}")
     candidates, prior = [check_model(model) for model in models], _check_weights(weights, len(models))
     fixed, loss, delta = check_lam(lam), check_loss(loss), check_delta(delta)
-    low, high = value_range(loss)
+    value_range(loss)  # Raises unless the loss can be certified.
     dataset = read_for(loss, data, target, drop)
-    call = (
-        "select",
-        dataset.fingerprint,
-        candidates,
-        prior.tolist(),
-        fixed,
-        loss,
-        delta,
-        reserve,
-        split_seed,
-    )
+    options = (candidates, prior.tolist(), fixed, loss, delta, reserve, split_seed)
+    call = ("select", dataset.fingerprint, *options)
     run = make_run(call, seed, progress, sampler, chains, draws, particles, moves, checkpoint)
     splits = _on_common_rows([split_for(model, dataset, reserve, split_seed) for model in candidates])
     problems = [
         pose(model, loss, split, seed, delta) for model, split in zip(candidates, splits, strict=True)
     ]
-    terms = problems[0].setup.terms
-    pairs, local_terms = local_grid(terms, high - low, fixed)
-    grid = np.unique([high for high, _ in pairs])
-    if not all(
-        problem.is_finite for problem in problems
-    ):  # Sampled draws pay for the lam that their runs chose.
-        terms = terms.paying(Choice.among(len(grid), "lam from a grid", "temperatures"))
+    return _select(problems, prior, fixed, run)
+
+
+def _select(problems: list[Problem], prior: np.ndarray, fixed: float | None, run: Run) -> Selection:
+    terms, delta = problems[0].setup.terms, problems[0].setup.delta
+    low, high = value_range(problems[0].setup.loss)
+    span = high - low
+    pairs, local_terms = local_grid(terms, span, fixed)
+    lams = np.unique([lam for lam, _ in pairs])
+    if sampled := [problem for problem in problems if not problem.is_finite]:
+        for problem in sampled:
+            problem.require_memory(run)
+        # Sampled draws pay for the lam that their runs chose. Points that are not reached keep their share.
+        terms = terms.paying(Choice.among(len(lams), "lam from a grid", "temperatures"))
+        if fixed is None:
+            wanted = max(_best_lam(problems[index], run, index) for index in np.flatnonzero(prior).tolist())
+            lams = lams[: np.searchsorted(lams, _PAST_THE_BEST * wanted) + 1]
 
     runs = [replace(run, seed=run.seed.child(Stage.MODEL, index)) for index in range(len(problems))]
-    top = float(
-        grid[np.searchsorted(grid, _useful_lam(terms.m) / (high - low), side="right") - 1]
-        if fixed is None
-        else fixed
-    )
-    lams = grid[grid <= top]
     sweeps = [
-        sweep_problem(problem, top, lambda _: lams, own) for problem, own in zip(problems, runs, strict=True)
+        sweep_problem(problem, float(lams[-1]), lambda _: lams, own)
+        for problem, own in zip(problems, runs, strict=True)
     ]
-    curves = [Curve(swept._path, swept._setup) for swept in sweeps]
-    reachable = [pair for pair in pairs if pair[0] <= top]
-    best, beta = min(reachable, key=lambda pair: _score(curves, prior, *pair, terms, local_terms, delta))
-    index = int(np.searchsorted(lams, best))
-    posteriors = [swept._continue(index, run.draws, run.progress, run.checkpoint) for swept in sweeps]
-    paid = tuple(
-        paying_for_model(post, terms, float(share)) for post, share in zip(posteriors, prior, strict=True)
+    curves = [swept._curve for swept in sweeps]
+    reached = [pair for pair in pairs if pair[0] <= lams[-1]]
+    lam, beta = min(reached, key=lambda pair: _score(curves, prior, *pair, terms, local_terms, delta))
+    index = int(np.searchsorted(lams, lam))
+    posteriors = tuple(
+        paying_for_model(swept._continue(index, run.draws, run.progress, run.checkpoint), terms, float(share))
+        for swept, share in zip(sweeps, prior, strict=True)
     )
-    gamma, zeta = (
-        value / (high - low)
-        for value in bounds.two_step_temperatures(best * (high - low), beta * (high - low))
-    )
-    log_z = np.array([[*curve.read(best, beta)[:2], *curve.log_z(gamma, zeta)] for curve in curves]).T
-    return Selection(_weights(curves, prior, best, beta), paid, best, beta, prior, log_z, terms, local_terms)
+    gamma, zeta = np.array(bounds.two_step_temperatures(lam * span, beta * span)) / span
+    log_z = np.array([[*curve.read(lam, beta)[:2], *curve.log_z(gamma, zeta)] for curve in curves]).T
+    weights = _weights(curves, prior, lam, beta)
+    return Selection(weights, posteriors, lam, beta, prior, log_z, terms, local_terms)
 
 
-def _useful_lam(m: int) -> float:
-    """Where the annealing stops. A bound gains from a larger lam only if the risk is all but 0."""
-    return 6.0 if m <= 1000 else max(6.0 * (1000 / m) ** 0.5, 0.5)
+def _best_lam(problem: Problem, run: Run, index: int) -> float:
+    """Where this model alone would have its best certificate, by a pilot that shares no keys with its run."""
+    setup = problem.setup
+    if problem.is_finite:
+        return best_exact_lam(finite_path(setup, problem.training), setup.terms.m, setup.delta)
+    screen = replace(run, seed=run.seed.child(Stage.SCREEN, index))
+    goal = Goal(None, problem.search(), fine=True)
+    return float(make_plan(problem.target, goal, screen, then_draw=False).plan.lams[-1])
 
 
 def _check_weights(weights: Any, count: int) -> np.ndarray:
@@ -122,7 +124,7 @@ def _check_weights(weights: Any, count: int) -> np.ndarray:
         return np.full(count, 1 / count)
     if np.shape(weights) != (count,):
         raise ValueError(
-            f"weights has the wrong length: it needs one entry for each of the {count} models; got {weights!r}"
+            f"weights has the wrong length: it needs an entry for each of {count} models; got {weights!r}"
         )
     values = np.array([check_number("each of weights", weight) for weight in weights])
     if not values.any():
@@ -153,7 +155,7 @@ def _score(
     local_terms: Terms,
     delta: float,
 ) -> float:
-    """The sum of the global and the partially local bound at this pair's weights: one mixture serves both."""
+    """The global plus the partially local bound at this pair's weights, since one mixture serves both."""
     weights, span = _weights(curves, prior, lam, beta), curves[0].span
     low = value_range(curves[0].setup.loss)[0]
     at_lam, at_beta, risks, _ = np.array([curve.read(lam, beta) for curve in curves]).T

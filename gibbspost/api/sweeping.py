@@ -25,7 +25,7 @@ from gibbspost.sampling.tuning import Arrays, Plan
 
 Rows = tuple[np.ndarray, np.ndarray]
 _DEFAULT_COUNT = 25
-_PAST_THE_BEST = 4.0
+_PAST_THE_BEST = 2.0  # Just far enough to see the bound turn up, since log Z gets noisier with lam.
 _BLOCK_ROWS = 4096
 
 
@@ -53,7 +53,7 @@ def sweep(
 
     Args:
         lams: The temperatures to report, in any order. They add no work. The default is 25 of them, up to
-            about four times the best; for a loss with no range, up to 1.
+            about twice the best; for a loss with no range, up to 1.
         test: More labelled rows, on which to report the Gibbs risk.
 
     The other options are `sample`'s.
@@ -93,7 +93,7 @@ def sweep_problem(
     run: Run,
     test: Rows | None = None,
 ) -> Sweep:
-    """Anneal to `top`, or to well past the best lam if that is None. The lams are fixed before the chains start."""
+    """Anneal to `top`, or past the best lam if that is None. The lams are fixed before the chains start."""
     setup, training = problem.setup, problem.training
     plan = starts = None
     if problem.is_finite:

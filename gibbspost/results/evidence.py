@@ -67,6 +67,15 @@ def value_range(loss: Loss, nans: int = 0) -> tuple[float, float]:
     return loss.value_range
 
 
+def noting_clips(terms: Terms, loss: Loss, clipped: int) -> Terms:
+    if loss._is_error_rate:
+        return terms
+    return terms.assuming(
+        "The bound is on the loss clipped to [{:g}, {:g}]; ".format(*value_range(loss))
+        + f"{clipped} values on the certified rows were clipped."
+    )
+
+
 def certify_evidence(
     evidence: Evidence, terms: Terms, loss: Loss, delta: float, *, method: str, c: float | None, of: str
 ) -> Certificate:
@@ -74,11 +83,7 @@ def certify_evidence(
     limits = value_range(loss, evidence.nans)
     if not evidence.kl > -_IMPOSSIBLE_KHAT:
         terms = terms.failing(f"Khat is {evidence.kl:.1f}, which a sound run all but never gives.")
-    if not loss._is_error_rate:
-        terms = terms.assuming(
-            "The bound is on the loss clipped to [{:g}, {:g}]; ".format(*limits)
-            + f"{evidence.clipped} values on the certified rows were clipped."
-        )
+    terms = noting_clips(terms, loss, evidence.clipped)
 
     def gibbs(terms: Terms, delta: float) -> Certificate:
         kl = max(evidence.kl, 0.0) if np.isfinite(evidence.kl) else np.inf
@@ -129,6 +134,6 @@ def _vote(
         terms = terms.assuming(f"The vote's bound uses {evidence.runs} independent chains; {advice}.")
     elif evidence.runs == 1:
         terms = terms.assuming(
-            "One chain allows only the factor 2; tighter vote bounds need 16 chains or more."
+            "Only the factor 2 applies here; tighter vote bounds need a Posterior of 16 chains or more."
         )
     return best(evidence.runs, terms)

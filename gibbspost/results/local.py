@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from gibbspost import bounds
 from gibbspost._checks import check_number
-from gibbspost.results.certificate import Choice, Terms, catoni_grid
+from gibbspost.models.losses import Loss
+from gibbspost.results.certificate import Certificate, Choice, Terms, catoni_grid, in_loss_units
 from gibbspost.results.diagnostics import pooled_log_z
-from gibbspost.results.evidence import value_range
+from gibbspost.results.evidence import noting_clips, value_range
 from gibbspost.results.path import Path
 from gibbspost.results.setup import Setup
 
@@ -28,7 +30,7 @@ def beta_limit(lam: float) -> float:
 def local_grid(
     terms: Terms, span: float, lam: float | None = None, beta: float | None = None
 ) -> tuple[list[tuple[float, float]], Terms]:
-    """The pairs (lam, beta) to search, which depend on m and the arguments alone; and the terms that pay for them.
+    """The (lam, beta) to search, which depend on m and the arguments alone; and terms that pay for them.
 
     `span` is the width of the loss's range. The theorems see lam × span and beta × span.
     """
@@ -41,13 +43,23 @@ def local_grid(
     else:
         limit = beta_limit(lams[-1] * span) / span
         if not 0 <= check_number("beta", beta, signed=True) < limit:
+            scaled = "" if span == 1 else f", with both multiplied by the width of the loss's range, {span:g}"
             raise ValueError(
                 f"beta must lie in the region 0 <= beta < ln(2 - exp(-lam)), which is [0, {limit:.4g}) "
-                f"at lam = {lams[-1]:g}; got {beta!r}"
+                f"at lam = {lams[-1]:g}{scaled}; got {beta!r}"
             )
         pairs = [(high, float(beta)) for high in lams if beta * span < beta_limit(high * span)]
     terms = terms.paying(Choice.among(len(pairs), "(lam, beta) from a grid", "pairs (lam, beta)"))
     return pairs, terms.assuming(_GIVEN) if given else terms
+
+
+def issue_local(terms: Terms, loss: Loss, clipped: int, unit_bound: float, **details: Any) -> Certificate:
+    """The certificate for a local bound on the loss scaled to [0, 1]. `details` are `Terms.issue`'s."""
+    limits = value_range(loss)
+    if limits != (0, 1):
+        details["value_range"] = list(limits)
+    bound = in_loss_units(unit_bound, limits)
+    return noting_clips(terms, loss, clipped).issue(bound=bound, of="gibbs", **details)
 
 
 class LocalReading(NamedTuple):
@@ -88,4 +100,15 @@ class Curve:
         risk = float(reading.certified_risk[:, 0].mean())
         reserve = max(energy - m * (risk - low), 0.0) if m < self.setup.m else 0.0
         kl = max(log_z[1] - log_z[0] - (lam - beta) * energy, 0.0)
-        return LocalReading(min(log_z[0] + (lam - beta) * reserve, log_z[1]), log_z[1], risk, kl)
+        at_lam = min(log_z[0] + (lam - beta) * reserve, log_z[1])
+        return LocalReading(float(at_lam), float(log_z[1]), risk, float(kl))
+
+    def certificate(self, lam: float, beta: float, terms: Terms, delta: float) -> Certificate:
+        """The local bound at this pair, which `terms` must pay for."""
+        seen, span = self.read(lam, beta), self.span
+        terms = terms if self.path.exact else terms.failing(SAMPLED)
+        bound = bounds.local(
+            seen.log_z_lam, seen.log_z_beta, terms.m, lam * span, beta * span, terms.share(delta)
+        )
+        details = {"delta": delta, "method": "local", "lam": lam, "beta": beta, **seen._asdict()}
+        return issue_local(terms, self.setup.loss, self.path.clipped, bound, **details)

@@ -1,4 +1,4 @@
-"""The whole temperature path of a set of annealing runs. Any lam on it is read by reweighting the rung below."""
+"""The temperature path of a set of annealing runs. Any lam on it is read by reweighting the rung below."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -71,18 +71,20 @@ class Path:
         return np.stack([self.log_z[:, rung] + gain, mean, variance, *risks, relative_ess(log_weights)])
 
     def integrate(self, lams: np.ndarray, m: int) -> tuple[np.ndarray, np.ndarray]:
-        """Thermodynamic integration on the internal ladder: (each chain's log Z, the discretisation error)."""
+        """Thermodynamic integration on the internal ladder: (each chain's log Z, the rule's error)."""
         ladder, top = self.rungs, float(np.max(lams))
         if self.exact and top > 0:
             ladder = np.concatenate([[0], np.geomspace(min(0.02 / m, top / 2), top, _EXACT_RUNGS)])
         reading = self.read(ladder)
-        risks, variances = reading.energy / m, reading.variance / m**2
-        if not (np.isfinite(risks).all() and np.isfinite(variances).all()):
-            return np.full((len(risks), len(lams)), np.nan), np.full(len(lams), np.nan)
-        log_z = bounds.thermodynamic_integration(ladder, risks, variances, m, at=lams)[0]
-        return log_z, bounds.thermodynamic_integration(ladder, risks.mean(0), variances.mean(0), m, at=lams)[
-            1
-        ]
+        if not (np.isfinite(reading.energy).all() and np.isfinite(reading.variance).all()):
+            return np.full((len(reading.energy), len(lams)), np.nan), np.full(len(lams), np.nan)
+        # The rule takes risks in [0, 1]. It is linear, so any other loss can be shifted and scaled to fit.
+        low = min(reading.energy.min(), 0.0)
+        scale = max(reading.energy.max() - low, 1.0)
+        means, slopes = (reading.energy - low) / scale, reading.variance / scale
+        log_z = bounds.thermodynamic_integration(ladder, means, slopes, 1, at=lams)[0]
+        error = bounds.thermodynamic_integration(ladder, means.mean(0), slopes.mean(0), 1, at=lams)[1]
+        return scale * log_z - low * lams, scale * error
 
 
 def rung_below(rungs: np.ndarray, lam: float) -> int:
@@ -108,7 +110,7 @@ def finite_path(setup: Setup, training: Training, test: tuple[np.ndarray, np.nda
 
 
 def best_exact_lam(path: Path, m: int, delta: float) -> float:
-    """The smallest lam whose Seeger bound is within 1% of the best. For an exact posterior this choice is free."""
+    """The smallest lam whose Seeger bound is within 1% of the best. For an exact sum the choice is free."""
     lams = np.concatenate([[0], np.geomspace(0.1 / np.sqrt(m), 20, 60)])
     reading = path.read(lams)
     kls = -reading.log_z[0] - lams * reading.energy[0]

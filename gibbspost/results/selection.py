@@ -8,10 +8,10 @@ import numpy as np
 
 from gibbspost import bounds
 from gibbspost._checks import check_delta, check_option
-from gibbspost.results.certificate import GIBBS_METHODS, Certificate, Choice, Terms, in_loss_units
+from gibbspost.results.certificate import GIBBS_METHODS, Certificate, Choice, Terms
 from gibbspost.results.ensemble import Ensemble
 from gibbspost.results.evidence import Evidence, certify_evidence, value_range
-from gibbspost.results.local import SAMPLED
+from gibbspost.results.local import SAMPLED, issue_local
 from gibbspost.results.posterior import Posterior
 from gibbspost.results.predicting import Predicting
 from gibbspost.results.setup import Setup
@@ -80,10 +80,8 @@ class Selection(Predicting):
         terms, (low, high) = self._local_terms, value_range(setup.loss, evidence.nans)
         if any(post._sampling.sampler != "exact" for post in self.posteriors):
             terms = terms.failing(SAMPLED)
-        mixture, unit = (
-            (self.weights, self._prior_weights),
-            (terms.m, self.lam * (high - low), self.beta * (high - low)),
-        )
+        mixture = (self.weights, self._prior_weights)
+        unit = (terms.m, self.lam * (high - low), self.beta * (high - low))
         details = {"lam": self.lam, "beta": self.beta}
         if method == "partially_local":
             bound = bounds.partially_local(
@@ -104,10 +102,8 @@ class Selection(Predicting):
                 )
                 for xi in TWO_STEP_STRENGTHS
             )
-        bound = in_loss_units(bound, (low, high))
-        return terms.issue(
-            bound=bound, of="gibbs", risk=evidence.risk, kl=evidence.kl, delta=delta, method=method, **details
-        )
+        details |= {"risk": evidence.risk, "kl": evidence.kl, "delta": delta}
+        return issue_local(terms, setup.loss, evidence.clipped, bound, method=method, **details)
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each model."""
@@ -134,7 +130,7 @@ class Selection(Predicting):
 
 
 def paying_for_model(post: Posterior, terms: Terms, prior_weight: float) -> Posterior:
-    """The posterior of one candidate, whose own certificate then holds even if it is picked for its result."""
+    """One candidate's posterior, whose own certificate then holds even if it is picked for its result."""
     others = {"the other models": 1 - prior_weight} if prior_weight < 1 else {}
     if prior_weight > 0:
         terms = terms.paying(Choice("this model", prior_weight, others))

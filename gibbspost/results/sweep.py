@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gibbspost import bounds
 from gibbspost._checks import check_count, check_delta, check_number
 from gibbspost.results import assembly
-from gibbspost.results.certificate import Certificate, in_loss_units
+from gibbspost.results.certificate import Certificate, Terms
 from gibbspost.results.diagnostics import (
     MAX_LOG_Z_SPREAD,
     Diagnostics,
@@ -18,8 +17,8 @@ from gibbspost.results.diagnostics import (
     pooled_log_z,
     standard_error,
 )
-from gibbspost.results.evidence import Evidence, certify_evidence, value_range
-from gibbspost.results.local import SAMPLED, Curve, local_grid
+from gibbspost.results.evidence import Evidence, certify_evidence
+from gibbspost.results.local import Curve, local_grid
 from gibbspost.results.path import Path, Reading, rung_below
 from gibbspost.results.posterior import Posterior
 from gibbspost.results.setup import Setup, Training
@@ -123,7 +122,7 @@ class Sweep:
 
     @cached_property
     def bound(self) -> np.ndarray:
-        """Seeger's bound, with ln len(lams) paid so that all entries hold at once. NaN if there is no certificate."""
+        """Seeger's bound, or NaN if there is none. It pays ln len(lams), so all entries hold at once."""
         if self._setup.loss.value_range is None or self._path.nans:
             return np.full(len(self.lams), np.nan)
         return np.array([self._certificate(index).bound for index in range(len(self.lams))])
@@ -147,7 +146,7 @@ class Sweep:
     def certificate(
         self, delta: float | None = None, *, method: str = "seeger", c: float | None = None, of: str = "gibbs"
     ) -> Certificate:
-        """The certificate of the best `lam`, with the choice paid for. The options are `Posterior.certificate`'s."""
+        """The best `lam`'s certificate, with that choice paid for. See `Posterior.certificate`."""
         return self._certificate(self._index(None), delta, method=method, c=c, of=of)
 
     def _index(self, lam: float | None) -> int:
@@ -188,13 +187,13 @@ class Sweep:
     ) -> Certificate:
         """Catoni's local bound on the risk of Q_lam, with the localised prior at `beta`.
 
-        Whichever of `lam` and `beta` is not given is searched on a grid that depends on m alone, and paid for.
-        The result is guaranteed only where log Z is exact, as for `Voters`.
+        Whichever of `lam` and `beta` is not given is searched on a grid that depends on m alone, and paid
+        for; `to_dict()` holds the winners. It is guaranteed only where log Z is exact, as for `Voters`.
         """
         reachable = [found for _, _, found in self._local_certificates(delta, lam, beta) if found]
         if not reachable:
             raise ValueError(
-                f"the sweep ends at lam = {self._path.top:g}, below the lam of this local bound; sweep further"
+                f"the sweep ends at lam = {self._path.top:g}, below this local bound's lam; sweep further"
             )
         return min(reachable, key=lambda certificate: certificate.bound)
 
@@ -202,48 +201,35 @@ class Sweep:
         """The searched grid, one row for each (lam, beta). The bound is NaN beyond the end of the sweep."""
         import pandas as pd
 
+        unreached = (np.nan, np.nan, np.nan, False)
         rows = [
-            (
-                lam,
-                beta,
-                *(
-                    (found.bound, found.risk, found.kl, found.guaranteed)
-                    if found
-                    else (np.nan,) * 3 + (False,)
-                ),
-            )
+            (lam, beta, *((found.bound, found.risk, found.kl, found.guaranteed) if found else unreached))
             for lam, beta, found in self._local_certificates(None, None, None)
         ]
         return pd.DataFrame(rows, columns=["lam", "beta", "bound", "risk", "kl", "guaranteed"])
 
+    @property
+    def _curve(self) -> Curve:
+        return Curve(self._path, self._setup)
+
+    def _local_grid(self, lam: float | None, beta: float | None) -> tuple[list[tuple[float, float]], Terms]:
+        # The last choice is that among `lams`, which plays no part here.
+        terms = replace(self._setup.terms, choices=self._setup.terms.choices[:-1])
+        return local_grid(terms, self._curve.span, lam, beta)
+
     def _local_certificates(
         self, delta: float | None, lam: float | None, beta: float | None
     ) -> list[tuple[float, float, Certificate | None]]:
-        curve, delta = (
-            Curve(self._path, self._setup),
-            check_delta(self._setup.delta if delta is None else delta),
-        )
-        # The last choice is that among `lams`, which plays no part here.
-        pairs, terms = local_grid(
-            replace(self._setup.terms, choices=self._setup.terms.choices[:-1]), curve.span, lam, beta
-        )
-        terms = terms if self._path.exact else terms.failing(SAMPLED)
-
-        def issue(lam: float, beta: float) -> Certificate:
-            seen = curve.read(lam, beta)
-            unit = (terms.m, lam * curve.span, beta * curve.span, terms.share(delta))
-            bound = in_loss_units(
-                bounds.local(seen.log_z_lam, seen.log_z_beta, *unit), value_range(self._setup.loss)
-            )
-            return terms.issue(
-                bound=bound, of="gibbs", delta=delta, method="local", lam=lam, beta=beta, **seen._asdict()
-            )
-
-        return [(high, low, issue(high, low) if high <= self._path.top else None) for high, low in pairs]
+        delta = check_delta(self._setup.delta if delta is None else delta)
+        pairs, terms = self._local_grid(lam, beta)
+        return [
+            (high, low, self._curve.certificate(high, low, terms, delta) if high <= self._path.top else None)
+            for high, low in pairs
+        ]
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
-        """Checks on the chains' spread in log Z, the least particle ESS, and the two estimators' agreement."""
+        """Checks on the chains' spread in log Z, the least particle ESS, and the estimators' agreement."""
         path, chains, particles = self._path, *self._path.energy.shape[::2]
         if path.exact:
             return Diagnostics(np.nan, np.inf, ())
@@ -260,17 +246,21 @@ class Sweep:
         if spread.max() > MAX_LOG_Z_SPREAD:
             problems.append(
                 f"The chains' log Z has a standard deviation of {spread.max():.2f} at lam = "
-                f"{self.lams[spread.argmax()]:.3g}. Above {MAX_LOG_Z_SPREAD} its error bars are too narrow. {remedy}"
+                f"{self.lams[spread.argmax()]:.3g}. Above {MAX_LOG_Z_SPREAD} its error bars are too narrow. "
+                f"{remedy}"
             )
         gap = np.abs(self.log_z - self.log_z_ti)
         allowed = (
             stats.t.ppf(0.995, chains - 1) * np.hypot(self.log_z_se, self.log_z_ti_se) + self.log_z_ti_error
         )
-        if not (within := gap <= allowed + 1e-6).all():
-            worst = int(np.argmin(within))
+        if np.isnan(gap).any():
+            problems.append("Thermodynamic integration is undefined, since some particles' loss is infinite.")
+        elif (gap > allowed + 1e-6).any():
+            worst = int(np.argmax(gap - allowed))
             problems.append(
-                f"SMC and thermodynamic integration disagree by {gap[worst]:.2f} nats at lam = {self.lams[worst]:.3g}, "
-                f"more than their errors allow. Integration fails under a heavy-tailed loss; otherwise: {remedy}"
+                f"SMC and thermodynamic integration disagree by {gap[worst]:.2f} nats at lam = "
+                f"{self.lams[worst]:.3g}, more than their errors allow. Integration fails under a "
+                f"heavy-tailed loss. Otherwise: {remedy}"
             )
         return Diagnostics(np.nan, share * particles, tuple(problems))
 
