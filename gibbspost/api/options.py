@@ -1,13 +1,11 @@
 """The options that the verbs share, checked before anything is compiled."""
 
-import functools
 import hashlib
-import inspect
 import os
-from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from gibbspost._checks import check_count, check_number, check_option
+from gibbspost.api.keywords import verb as verb
 from gibbspost.sampling import hosts
 from gibbspost.sampling.checkpoint import Checkpoint
 from gibbspost.sampling.progress import Progress
@@ -15,29 +13,7 @@ from gibbspost.sampling.run import Run
 from gibbspost.sampling.seeds import Seed
 from gibbspost.sampling.start_checks import SAMPLERS
 
-P = ParamSpec("P")
-T = TypeVar("T")
 FilePath = str | os.PathLike[str]
-
-
-class UnknownOptionError(ValueError, TypeError):
-    """An unknown keyword: bad input to us, and a TypeError to Python."""
-
-
-def verb(function: Callable[P, T]) -> Callable[P, T]:
-    """Answer an unknown keyword with the list of the valid ones."""
-    valid = list(inspect.signature(function).parameters)
-
-    @functools.wraps(function)
-    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
-        for name in kwargs:
-            if name not in valid:
-                raise UnknownOptionError(
-                    f"unknown option {name!r} for {function.__name__}; the valid ones are {', '.join(valid[1:])}"
-                )
-        return function(*args, **kwargs)
-
-    return checked
 
 
 def check_lam(lam: Any) -> float | None:

@@ -1,0 +1,135 @@
+"""`compare`'s two baselines. Both are scikit-learn's linear SVM on the model's own features."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import ndtr
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import LinearSVC
+
+from gibbspost import bounds
+from gibbspost.api.candidates import features_on_prefix
+from gibbspost.api.holding_out import holdout
+from gibbspost.data import Dataset, Prepared, Schema, read
+from gibbspost.learners.base import DEFAULT_DELTA
+from gibbspost.learners.moments import fixed_moments
+from gibbspost.learners.pbgd import PBGD, _stated_mean
+from gibbspost.learners.vote_bounds import standard_bounds
+from gibbspost.models.features import FeatureMap, fit_features, unit_features
+from gibbspost.models.spec import Kernel, Linear, Stumps
+from gibbspost.results.certificate import Certificate, Terms
+from gibbspost.results.evaluation import Evaluation
+
+_STRENGTHS = (0.1, 1.0, 10.0, 100.0)
+_FOLDS = 3
+_TUNING_ROWS = 3000
+
+
+def tuned_svm(signed: np.ndarray) -> tuple[np.ndarray, float]:
+    """The SVM's weights for the rows y φ(x), and its C: the least with the fewest cross-validation errors."""
+    tuning = signed[:_TUNING_ROWS]
+    fold = np.arange(len(tuning)) % _FOLDS
+
+    def errors(C: float) -> int:
+        return sum(int((tuning[fold == k] @ _svm(tuning[fold != k], C) <= 0).sum()) for k in range(_FOLDS))
+
+    best = min(_STRENGTHS, key=errors)
+    return _svm(signed, best), best
+
+
+def _svm(signed: np.ndarray, C: float) -> np.ndarray:
+    if len(signed) < 2:
+        return signed.sum(axis=0)
+    # Without an intercept, (x, y) and (-x, -y) are the same row. So any rows can show both classes.
+    flips = 1 - 2 * (np.arange(len(signed)) % 2)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Any weights have a bound.
+        svm = LinearSVC(C=C, fit_intercept=False, dual=False, tol=1e-3)
+        return svm.fit(signed * flips[:, None], flips).coef_[0]
+
+
+class GaussianSVM(PBGD):
+    """The posterior N(w, s² I) whose vote is the SVM, with the length of w that gives the least bound.
+
+    The bound holds for every posterior at once, so choosing C and the length on the certified rows is free.
+    """
+
+    def __init__(
+        self,
+        *,
+        model: Linear | Kernel | Stumps | None = None,
+        reserve: int | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        super().__init__(model=model, reserve=reserve, random_state=random_state)
+
+    def _fit(self, dataset: Dataset) -> Prepared:
+        model = self._options()[0]
+        data = self._prepare(dataset, model)
+        self._terms = Terms.of_data(data)
+        self._features = self._prior_features = fit_features(model, data)
+        signed = unit_features(self._features, data.X) * (2.0 * data.y - 1)[:, None]
+        weights, self.C_ = tuned_svm(signed[data.split.order])
+        direction, rows = weights / (np.linalg.norm(weights) or 1.0), signed[data.split.certified_rows]
+        scale = model.prior_scale if isinstance(model, Linear) else 1.0
+        mean = _stated_mean(model, len(direction)) / scale
+        margins = np.where(self._blank(rows), -np.inf, rows @ direction)
+
+        def bound(log_length: float) -> float:
+            length = np.exp(log_length)
+            kl = ((length * direction - mean) ** 2).sum() / 2
+            return bounds.seeger(ndtr(-length * margins).mean(), kl, len(rows), DEFAULT_DELTA)
+
+        start = min(np.linspace(-2, 7, 37), key=bound)
+        best = minimize_scalar(bound, bounds=(start - 0.25, start + 0.25), method="bounded")
+        length = np.exp(best.x)
+        self._prior_mean, self._shift = mean, length * direction - mean
+        self.coef_, self.objective_ = scale * length * direction, float(best.fun)
+        self.kl_ = float(self._shift @ self._shift / 2)
+        moments = fixed_moments(ndtr(-length * margins))
+        self.risk_, self._theorems = moments.risk, standard_bounds(moments, self.kl_)
+        return data
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HeldOutSVM:
+    """An SVM whose encoding, features, C and weights come from some of the rows, and the other rows."""
+
+    coef_: np.ndarray
+    C_: float
+    _features: FeatureMap
+    _schema: Schema
+    _held_out: tuple[Any, np.ndarray]
+    _split_seed: int
+
+    @classmethod
+    def train(cls, model: Linear | Kernel | Stumps, dataset: Dataset, data: Prepared) -> "HeldOutSVM":
+        """Fit on `data`'s prior rows, and hold out its certified rows."""
+        features, own = features_on_prefix(model, data, 0), data.split.fit_rows
+        weights, C = tuned_svm(unit_features(features, data.X[own]) * (2.0 * data.y[own] - 1)[:, None])
+        rest = dataset.take(data.split.certified_rows)
+        held_out = (rest.table, data.schema.labels(rest.y))
+        return cls(weights, C, features, data.schema, held_out, data.split.seed)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Each row's score. It is positive for the second class."""
+        return unit_features(self._features, self._schema.encode(X)) @ self.coef_
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._schema.labels(self.decision_function(X) > 0)
+
+    def evaluate(self, data: Any) -> Evaluation:
+        """The error rate of `predict`, as both risks: nothing is drawn."""
+        rows = read(data, like=self._schema)
+        error = float(np.mean((self.decision_function(rows.table) > 0) != rows.y))
+        return Evaluation(error, error)
+
+    def certificate(self, delta: float | None = None) -> Certificate:
+        """The exact binomial bound, from the rows that were held out."""
+        found = holdout(self.predict, self._held_out, delta=DEFAULT_DELTA if delta is None else delta)
+        return replace(found, _details={**found._details, "split_seed": self._split_seed})
+
+    def __repr__(self) -> str:
+        return f"<SVM with C = {self.C_:g}; {len(self._held_out[1])} rows were held out>"
