@@ -1,0 +1,149 @@
+"""`sample` as a scikit-learn classifier."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from gibbspost._checks import check_count
+from gibbspost.api.options import FilePath
+from gibbspost.api.sampling import sample
+from gibbspost.data import MIN_ROWS
+from gibbspost.models.losses import Loss, check_loss, data_task
+from gibbspost.models.spec import AnyModel, Kernel, LearnedPrior
+from gibbspost.results.certificate import Certificate
+from gibbspost.results.evaluation import Evaluation
+
+
+class GibbsClassifier(ClassifierMixin, BaseEstimator):
+    """The majority vote of a sampled Gibbs posterior, for two classes or more.
+
+    The certificate assumes that nothing else has seen the rows given to `fit`. A fitted step in front of this
+    one, or a search over its options, breaks that in a way that it cannot detect.
+
+    Args:
+        random_state: Both `seed` and `split_seed`. None means 0, so a fit can always be repeated.
+
+    The other options are `sample`'s.
+
+    Attributes:
+        posterior_: The `Posterior`, with its draws, diagnostics, plot and `save`.
+        classes_: The labels, in the order of `predict_proba`'s columns.
+    """
+
+    def __init__(
+        self,
+        *,
+        lam: float | str = "auto",
+        model: AnyModel | None = None,
+        loss: str | Loss = "zero_one",
+        reserve: int | None = None,
+        random_state: int | None = None,
+        progress: bool | None = None,
+        sampler: str = "auto",
+        chains: int = 4,
+        draws: int = 1000,
+        particles: int = 256,
+        moves: int | None = None,
+        checkpoint: FilePath | None = None,
+    ) -> None:
+        self.lam = lam
+        self.model = model
+        self.loss = loss
+        self.reserve = reserve
+        self.random_state = random_state
+        self.progress = progress
+        self.sampler = sampler
+        self.chains = chains
+        self.draws = draws
+        self.particles = particles
+        self.moves = moves
+        self.checkpoint = checkpoint
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Sample the posterior of the rows `X`, an array or a DataFrame, and their classes `y`."""
+        # A fit that fails must not leave the last fit's certificate behind.
+        if self.__sklearn_is_fitted__():
+            del self.posterior_
+        if isinstance(X, pd.DataFrame):
+            validate_data(self, X, y, skip_check_array=True)
+            y = column_or_1d(y, warn=True)
+        else:
+            X, y = validate_data(self, X, y, ensure_min_samples=MIN_ROWS)
+            check_classification_targets(y)
+        if self._is_binary_only() and (count := len(pd.unique(y[~pd.isna(y)]))) > 2:
+            raise ValueError(
+                f"Only binary classification is supported. y has {count} classes and "
+                f"{type(self.model).__name__} takes two; for more, use Linear, Stumps or MLP."
+            )
+        options = self.get_params(deep=False)
+        state = options.pop("random_state")
+        seed = 0 if state is None else check_count("random_state", state, 0)
+        options["loss"] = _classification_loss(self.loss)
+        self.posterior_ = sample((X, y), seed=seed, split_seed=seed, **options)
+        self.classes_ = self.posterior_.classes
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The majority vote, which `certificate(of="vote")` covers."""
+        rows = self._checked(X)
+        return self.posterior_.predict(rows)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """rows × classes: the chance that `predict_gibbs` names each class."""
+        rows = self._checked(X)
+        return self.posterior_.predict_proba(rows)
+
+    def predict_gibbs(self, X: Any, *, seed: int | None = None) -> np.ndarray:
+        """A fresh draw of the posterior for each row, which `certificate()` covers."""
+        rows = self._checked(X)
+        return self.posterior_.predict_gibbs(rows, seed=seed)
+
+    def evaluate(self, data: Any, y: Any = None) -> Evaluation:
+        """The Gibbs risk and the vote's risk on `data=(X, y)`, or on `X, y`. A tie is an error."""
+        if y is None:
+            if not (isinstance(data, tuple | list) and len(data) == 2):
+                raise ValueError("evaluate needs rows and labels: pass (X, y), or X and y")
+            data, y = data
+        rows = self._checked(data)
+        return self.posterior_.evaluate((rows, y))
+
+    def certificate(
+        self, delta: float | None = None, *, method: str = "seeger", c: float | None = None, of: str = "gibbs"
+    ) -> Certificate:
+        """A bound on the true risk of `predict_gibbs`, or with `of="vote"` on that of `predict`.
+
+        The options are `Posterior.certificate`'s.
+        """
+        check_is_fitted(self)
+        return self.posterior_.certificate(delta, method=method, c=c, of=of)
+
+    def _checked(self, X: Any) -> Any:
+        check_is_fitted(self)
+        as_table = isinstance(X, pd.DataFrame) and self.posterior_._setup.schema.from_table
+        return validate_data(self, X, reset=False, skip_check_array=as_table)
+
+    def _is_binary_only(self) -> bool:
+        return isinstance(self.model, Kernel | LearnedPrior)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "posterior_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = not self._is_binary_only()
+        return tags
+
+
+def _classification_loss(given: Any) -> Loss:
+    """The squared and absolute losses, which `sample` takes for regression, get targets of ±1 here."""
+    loss = check_loss(given)
+    if loss.task == "regression":
+        raise ValueError(
+            f"GibbsClassifier needs a loss for classes, and {loss} is for regression; use sample"
+        )
+    return replace(loss, task="binary") if data_task(loss) == "regression" else loss
