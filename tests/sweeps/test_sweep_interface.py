@@ -1,0 +1,134 @@
+"""What a sweep returns, what its choices cost, and what it refuses."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import softmax
+
+import gibbspost as gp
+from gibbspost import bounds
+from tests.exact import Arcs, noisy_halfplane
+from tests.sweeps.finite_classes import Thresholds, noisy_threshold, reserve_rows_for_voters
+
+PLANE = gp.Linear(standardize=False, intercept=False)
+DATA = noisy_halfplane()
+VOTERS, ROWS = Thresholds(np.linspace(0, 1, 21)), noisy_threshold(200, 0)
+
+
+@pytest.fixture(scope="module")
+def swept():
+    return gp.sweep(DATA, [1, 0.1, 0, 1, 0.4], model=PLANE)
+
+
+@pytest.fixture(scope="module")
+def exact():
+    return gp.sweep(ROWS, [0.1, 0.5, 2], model=VOTERS.model)
+
+
+def test_unsorted_and_repeated_lams_are_read_off_one_ladder(swept):
+    frame, plain = swept.to_frame(), gp.sweep(DATA, [0.4, 1], model=PLANE)
+    assert frame["lam"].tolist() == [1, 0.1, 0, 1, 0.4]
+    assert frame.iloc[0].equals(frame.iloc[3].rename(0))
+    assert swept.log_z[2] == pytest.approx(0, abs=1e-12)
+    np.testing.assert_array_equal(plain.log_z, swept.log_z[[4, 0]])
+    np.testing.assert_array_equal(plain.log_z_ti, swept.log_z_ti[[4, 0]])
+
+
+def test_results_are_floats_whose_shapes_ignore_the_seed(swept):
+    other = gp.sweep(DATA, swept.lams, model=PLANE, seed=1)
+    assert not np.array_equal(other.log_z, swept.log_z)
+    assert set(swept.to_frame().dtypes) == {np.dtype(float)}
+    assert set(swept.local_bounds().dtypes) == {np.dtype(float), np.dtype(bool)}
+    assert other.to_frame().shape == swept.to_frame().shape
+    assert other.local_bounds()[["lam", "beta"]].equals(swept.local_bounds()[["lam", "beta"]])
+    assert dict(other.to_arviz().posterior.sizes) == dict(swept.to_arviz().posterior.sizes)
+
+
+def test_more_temperatures_compile_nothing_more(compilations):
+    gp.sweep(DATA, [0.5, 1], model=PLANE)
+    compilations.clear()
+    gp.sweep(DATA, np.geomspace(0.01, 2, 20), model=PLANE)
+    assert compilations == []
+
+
+@pytest.mark.parametrize(("data", "model"), [(DATA, PLANE), (ROWS, VOTERS.model)], ids=["sampled", "exact"])
+def test_the_default_lams_pass_the_best(data, model):
+    swept = gp.sweep(data, model=model)
+    assert len(swept.lams) == 25
+    assert swept.lams[0] < swept.certificate().to_dict()["lam"]
+    assert swept.bound[-1] < swept.bound[0]
+
+
+def test_every_bound_pays_for_the_choice_of_lam(swept):
+    found = swept.certificate()
+    assert found.guaranteed
+    assert found.bound == swept.bound.min() == bounds.seeger(found.risk, found.kl + np.log(5), 48, 0.05)
+    assert sum(found.ledger.values()) == pytest.approx(0.05)
+
+
+def test_posterior_continues_at_its_lam_and_pays_for_it(swept):
+    post, arcs = swept.posterior(0.4 * (1 + 1e-7), draws=250), Arcs(*DATA)
+    assert post.lam == 0.4
+    assert post.certificate().penalty == pytest.approx(np.log(5))
+    assert post.log_z == swept.log_z[4]
+    # At least one draw in five is as good as independent.
+    assert post.risk == pytest.approx(arcs.risk(0.4), abs=4 * np.sqrt(arcs.error_variance(0.4) / 200) / 48)
+    assert swept.posterior(draws=5).lam == swept.lams[swept.bound.argmin()]
+    with pytest.raises(ValueError, match=r"nearest is 0\.4"):
+        swept.posterior(0.45)
+
+
+def test_an_exact_posterior_has_the_sweeps_certificate(exact):
+    assert exact.posterior(0.5).certificate().bound == pytest.approx(exact.bound[1])
+    assert exact.posterior(0.5).certificate().penalty == pytest.approx(np.log(3))
+
+
+def test_the_local_search_is_paid_for(exact):
+    found, grid = exact.local_bound(), exact.local_bounds()
+    lam, beta = found.to_dict()["lam"], found.to_dict()["beta"]
+    log_z = VOTERS.log_z(ROWS, lam), VOTERS.log_z(ROWS, beta)
+    assert found.guaranteed
+    assert found.bound == grid["bound"].min()
+    assert found.bound == pytest.approx(bounds.local(*log_z, 200, lam, beta, 0.05 / len(grid)))
+    assert exact.local_bound(lam=lam, beta=beta).bound == pytest.approx(
+        bounds.local(*log_z, 200, lam, beta, 0.05)
+    )
+    assert exact.local_bound(lam=lam).penalty == pytest.approx(np.log((grid["lam"] == lam).sum()))
+    other = gp.sweep(noisy_threshold(200, 1), [7], model=VOTERS.model).local_bounds()
+    assert other[["lam", "beta"]].equals(grid[["lam", "beta"]])
+
+
+def test_a_sampled_local_bound_is_an_estimate_that_pays_for_what_it_did_not_reach(swept):
+    found, grid = swept.local_bound(), swept.local_bounds()
+    assert not found.guaranteed
+    assert "log Z was sampled" in found.assumptions[0]
+    assert (grid["bound"].isna() == (grid["lam"] > 1)).all()
+    assert found.penalty == pytest.approx(np.log(len(grid)))
+    with pytest.raises(ValueError, match="sweep further"):
+        swept.local_bound(lam=2)
+
+
+def test_reserve_rows_enter_a_local_bound_as_part_of_the_prior(monkeypatch):
+    """The prior is the Gibbs posterior of the reserve rows at beta, and Q_lam is just another posterior."""
+    reserve_rows_for_voters(monkeypatch)
+    swept = gp.sweep(ROWS, [1], model=VOTERS.model, reserve=40)
+    certified, lam, beta = swept._training.certified, 0.8, 0.2
+    errors = VOTERS.errors(ROWS, certified)
+    prior, posterior = softmax(-beta * (VOTERS.errors(ROWS) - errors)), VOTERS.weights(ROWS, lam)
+    risk, kl = posterior @ errors / 160, stats.entropy(posterior, prior)
+    expected = bounds.local_posterior(risk, kl, np.log(prior @ np.exp(-beta * errors)), 160, lam, beta, 0.05)
+    found = swept.local_bound(lam=lam, beta=beta)
+    assert (found.m, found.guaranteed) == (160, True)
+    assert found.bound == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("lams", [[0.1, -1], [np.nan], [np.inf], [], [[1, 2]], ["1"], "auto"])
+def test_bad_lams_are_refused(lams):
+    with pytest.raises(ValueError, match="lams"):
+        gp.sweep(DATA, lams)
+
+
+@pytest.mark.parametrize("beta", [-0.1, 0.49, 2])
+def test_a_beta_outside_its_region_is_told_the_region(exact, beta):
+    with pytest.raises(ValueError, match=r"ln\(2 - exp\(-lam\)\), which is \[0, 0\.4899\)"):
+        exact.local_bound(lam=1, beta=beta)
