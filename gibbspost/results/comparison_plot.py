@@ -33,13 +33,14 @@ def _bounds(axis: "Axes", frame: "pd.DataFrame", rows: str) -> None:
     for chosen, style in styles:
         if chosen.any():
             bars = axis.barh(places[chosen], bounds[chosen], 0.65, **style)
-            axis.bar_label(bars, [f"{np.ceil(b * 1e3) / 1e3:.3f}" for b in bounds[chosen]], padding=4, size=8)
+            texts = ["vacuous" if b >= 1 else f"{np.ceil(b * 1e3) / 1e3:.3f}" for b in bounds[chosen]]
+            axis.bar_label(bars, texts, padding=4, size=8)
     for kind, (marker, color, label) in _MARKS.items():
         risks = frame[f"{rows}_{kind}_risk"]
         axis.plot(risks, places, marker, color=color, markersize=5, clip_on=False, label=f"{rows} {label}")
     names = [escape(name) + (" (vote)" if of == "vote" else "") for name, of in frame["bound_of"].items()]
     axis.set_yticks(places, names)
-    axis.margins(x=0.12)
+    axis.margins(x=0.16)
     axis.set(xlabel="risk", title="Bounds and risks", xlim=(0, None), ylim=(len(frame) - 0.4, -0.6))
     axis.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=2, frameon=False, fontsize="small")
 
@@ -55,6 +56,7 @@ def _margins(axis: "Axes", margins: dict[str, np.ndarray], rows: str) -> None:
         ylabel=f"share of {rows} rows at or below",
         title="Margins of the two posteriors",
         xlim=(-1.02, 1.02),
+        xticks=np.linspace(-1, 1, 5),
         ylim=(0, 1),
     )
     axis.legend(loc="upper left", frameon=False)
