@@ -18,6 +18,7 @@ from gibbspost.models.predictors import LinearPredictor, NetworkPredictor, Predi
 from gibbspost.models.spec import AnyModel, check_model
 from gibbspost.models.target import Target
 from gibbspost.models.user_functions import UserPredictor
+from gibbspost.sampling.adaptation import for_chains
 from gibbspost.sampling.nuts import MAX_TREE_DEPTH, steered
 from gibbspost.sampling.pilot import Goal
 from gibbspost.sampling.run import make_plan
@@ -62,7 +63,7 @@ def numpyro_model(
         raise ValueError("Voters is a finite class with nothing for NUTS to move; sample() sums it exactly")
     goal = Goal(chosen, problem.search() if chosen is None else None)
     plan, particles, _ = make_plan(problem.target, goal, run, then_draw=False)
-    predictor, tuning = problem.setup.predictor, plan.tuning(len(plan.lams) - 1)
+    predictor, tuning = problem.setup.predictor, for_chains(plan.tuning(-1), problem.target, "nuts")
     start = predictor.draws(particles[:1].astype(np.float64), run.seed.rng(Stage.COMPLETE))
 
     def gibbs_posterior() -> None:

@@ -15,6 +15,8 @@ _WIDTH_IN_STEPS = 2.5
 _TRAJECTORY = 1.8
 _MOST_LEAPS = 8
 _OUTLIER = 4.0
+_LONGEST_STEERED_STEP = 0.5
+_NUTS_STRETCH = 2.2
 
 
 def blank_tuning(target: Target) -> Tuning:
@@ -63,10 +65,22 @@ def with_step(tuning: Tuning, target: Target, acceptance: float) -> Tuning:
     Under a smoothed force the energy error does not vanish with the step, so the goal is lower and the step
     has a floor. Dual averaging would drive it to zero.
     """
-    goal, least, most = (0.6, 0.01, 0.5) if target.is_smoothed else (0.8, 1e-3, 0.9)
+    goal, least, most = (0.7, 0.01, _LONGEST_STEERED_STEP) if target.is_smoothed else (0.8, 1e-3, 0.9)
     step = float(np.clip(tuning.step * math.exp(acceptance - goal), least, most))
     leaps = min(math.ceil(_TRAJECTORY / step), _MOST_LEAPS)
     return tuning._replace(step=np.asarray(step, tuning.step.dtype), leaps=np.asarray(leaps, np.int32))
+
+
+def for_chains(tuning: Tuning, target: Target, sampler: str) -> Tuning:
+    """The tuning of the last stage.
+
+    NUTS picks among all the points of a trajectory, so under a steered force it gains from a longer step than
+    HMC, which must accept the last point.
+    """
+    if sampler != "nuts" or not target.is_smoothed:
+        return tuning
+    factor = min(_NUTS_STRETCH, _LONGEST_STEERED_STEP / float(tuning.step))
+    return tuning._replace(step=np.asarray(tuning.step * factor), width=tuning.width * factor)
 
 
 def with_width(tuning: Tuning, mover: Mover, z: np.ndarray, rng: np.random.Generator) -> Tuning:

@@ -16,10 +16,10 @@ from gibbspost.sampling.tuning import Plan, Tuning
 from gibbspost.sampling.weights import relative_ess, resample, reweight
 
 MAX_RUNGS = 1000
-RUNG_ESS = 0.8
+RUNG_ESS = 0.92
 _GROWTH = 1.5
 _MOST_MOVES = 4
-_FORGOTTEN = 0.6
+_FORGOTTEN = 0.7
 _SETTLING_ROUNDS = 3
 _PROBE_MOVES = 8
 _MOST_THINNING = 16

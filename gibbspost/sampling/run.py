@@ -10,7 +10,7 @@ import numpy as np
 
 from gibbspost.models.target import Target
 from gibbspost.sampling import anneal, chains, hosts
-from gibbspost.sampling.adaptation import blank_tuning
+from gibbspost.sampling.adaptation import blank_tuning, for_chains
 from gibbspost.sampling.anneal import Population
 from gibbspost.sampling.checkpoint import Checkpoint
 from gibbspost.sampling.mover import CPU_BATCH, Mover
@@ -193,7 +193,8 @@ def _draw(
     if (saved := run.checkpoint.get(section)) is not None:
         done, z, blocks = saved["+z"].shape[1], saved["z"], _grown(saved)
         run.progress.advance(done * work)
-    tuning, thinning = plan.tuning(rung).at(lam), int(plan.thinning[rung])
+    tuning = for_chains(plan.tuning(rung).at(lam), mover.target, plan.sampler)
+    thinning = int(plan.thinning[rung])
     while done < run.draws:
         count = min(chains.draws_per_block(mover, thinning), run.draws - done)
         z, block = chains.draw_block(mover, tuning, run.seed, group, z, done, count, thinning)

@@ -1,0 +1,79 @@
+"""The posteriors of many bootstrap samples, followed together as lam changes.
+
+A bootstrap sample is a set of row weights, so all of them run on the compiled move that annealing uses.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from gibbspost.models.target import Target
+from gibbspost.sampling.mover import CPU_BATCH, Mover
+from gibbspost.sampling.pilot import Piloted
+from gibbspost.sampling.progress import Progress
+from gibbspost.sampling.seeds import Seed, Stage
+from gibbspost.sampling.tuning import Tuning
+from gibbspost.sampling.workers import workers
+
+FULL_SETS = 8
+_SETTLING_MOVES = 5
+_KEPT_MOVES = 2
+_MOST_MOVES = 60
+# A population has arrived once its mean drifts by less than this, in its own standard errors, in one move.
+_ARRIVED = 1.6
+
+
+@dataclass
+class Bootstraps:
+    """`count` resamples of the rows. Each remembers where its posterior lay, as a warm start at the next lam."""
+
+    target: Target
+    rows: int
+    count: int
+    seed: Seed
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        self._shifts = np.zeros((FULL_SETS + self.count, self.target.dim), self.target.dtype)
+
+    def draw(self, piloted: Piloted) -> np.ndarray:
+        """Sets of draws at the lam where the pilot ended: `FULL_SETS` of the full data, then one a resample."""
+        plan, particles = piloted.plan, piloted.particles
+        tuning, chances = plan.tuning(len(plan.lams) - 1), np.full(self.rows, 1 / self.rows)
+
+        def one(mover: Mover, index: int) -> np.ndarray:
+            if index >= FULL_SETS:
+                mover = mover.reweighted(
+                    self.seed.rng(Stage.BOOTSTRAP, index).multinomial(self.rows, chances)
+                )
+            rng = self.seed.rng(Stage.BOOTSTRAP, index, 1)
+            start = particles[rng.permutation(len(particles))[:CPU_BATCH]] + self._shifts[index]
+            draws = _draws(mover, tuning, start, rng, int(plan.thinning[-1]))
+            self._shifts[index] = draws.mean(axis=0) - particles.mean(axis=0)
+            self.progress.advance()
+            return draws
+
+        with workers() as team, self.progress.stage("bootstraps", FULL_SETS + self.count):
+            return np.stack(
+                team.map(partial(one, team.mover(self.target, plan.sampler)), range(FULL_SETS + self.count))
+            )
+
+
+def _draws(
+    mover: Mover, tuning: Tuning, z: np.ndarray, rng: np.random.Generator, thinning: int
+) -> np.ndarray:
+    """Move the particles until they stop drifting, then keep a few more positions of each."""
+    points = mover.evaluate(z, tuning)
+    for move in range(1, _MOST_MOVES):
+        before, points = points, mover.move(points, tuning, [rng])[0]
+        steps = tuning.whiten(np, np.asarray(points.z) - np.asarray(before.z))
+        drift = len(z) * (steps.mean(axis=0) ** 2).sum() / max(steps.var(axis=0).sum(), 1e-300)
+        if move >= _SETTLING_MOVES * thinning and drift < _ARRIVED**2:
+            break
+    kept = []
+    for _ in range(_KEPT_MOVES):
+        for _ in range(thinning):
+            points = mover.move(points, tuning, [rng])[0]
+        kept.append(np.asarray(points.z))
+    return np.concatenate(kept)
