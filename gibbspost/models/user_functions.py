@@ -53,9 +53,29 @@ def behaviour(function: Callable[..., Any], *arguments: Any) -> str:
     """
     program = jax.make_jaxpr(lambda *values: function(*values))(*arguments)
     digest = hashlib.sha256(str(program).encode())
-    for constant in program.consts:
-        digest.update(np.asarray(constant).tobytes())
+    for constant in _constants(program):
+        is_key = jax.dtypes.issubdtype(getattr(constant, "dtype", float), jax.dtypes.prng_key)
+        digest.update(np.asarray(jax.random.key_data(constant) if is_key else constant).tobytes())
     return digest.hexdigest()
+
+
+def _constants(program: Any) -> Iterator[Any]:
+    """The values that a jaxpr's text leaves out, those of its inner jaxprs included."""
+    yield from getattr(program, "consts", ())
+    for equation in getattr(program, "eqns", ()):
+        yield from (operand.val for operand in equation.invars if hasattr(operand, "val"))
+        for value in equation.params.values():
+            for inner in value if isinstance(value, tuple | list) else [value]:
+                yield from _constants(inner)
+
+
+def _require_arguments(function: Callable[..., Any], count: int, usage: str) -> None:
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError as error:
+        raise ValueError(f"{usage}; yours does not fit that call: {error}") from None
+    except ValueError:  # It has no signature to read.
+        pass
 
 
 def row_scores(model: Model, params: Any, X: jax.Array) -> Any:
@@ -64,7 +84,8 @@ def row_scores(model: Model, params: Any, X: jax.Array) -> Any:
     def one(row: jax.Array) -> Any:
         return jax.tree.map(jnp.atleast_1d, model.predict(params, row[None] if row.size else None))
 
-    return jax.vmap(one)(X)
+    with user_prior.alone():
+        return jax.vmap(one)(X)
 
 
 def takes_width(steer: Callable[..., Any] | None) -> bool:
@@ -101,6 +122,8 @@ def check_loss_shapes(loss: Loss, scores: Any, y: np.ndarray) -> None:
     for what, function in (("the loss", loss.fn), ("steer", loss.steer)):
         if callable(function):
             widths = (np.ones(len(y)),) if what == "steer" and takes_width(function) else ()
+            usage = f"{what} is called as {'steer' if what == 'steer' else 'fn'}(scores, y)"
+            _require_arguments(function, 2 + len(widths), usage)
             with tracing(what):
                 shape = getattr(jax.eval_shape(partial(function), scores, y, *widths), "shape", "no array")
             if shape != y.shape:
@@ -135,7 +158,9 @@ class UserPredictor:
 
 def check_model(model: Model, loss: Loss, X: np.ndarray, y: np.ndarray, outputs: int) -> UserPredictor:
     """The predictor of the user's model, once its prior and its shapes have passed. Nothing is compiled."""
-    with precision(double=True):
+    _require_arguments(model.prior, 0, "the prior is called with no arguments")
+    _require_arguments(model.predict, 2, "predict is called as predict(params, X)")
+    with precision(double=True), user_prior.alone():
         with tracing("the prior"):
             shapes = user_prior.check_prior(model.prior)
         point = np.zeros(sum(int(np.prod(shape)) for shape in shapes.values()))

@@ -1,6 +1,8 @@
 """The user's NumPyro prior, checked and put in unconstrained coordinates."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -15,6 +17,15 @@ from gibbspost.models.predictors import unflatten
 
 Shapes = dict[str, tuple[int, ...]]
 _WHY = "Annealing starts from exact prior draws, which would not match the prior's density"
+# NumPyro keeps one stack of handlers for all threads, and ours trace the user's functions at the same time.
+_HANDLERS = threading.RLock()
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Run the user's NumPyro code unseen by the caller's handlers, and by those of our other threads."""
+    with _HANDLERS, handlers.block():
+        yield
 
 
 def _layers(distribution: Any) -> list[Any]:
@@ -76,7 +87,8 @@ def check_prior(prior: Callable[[], Any]) -> Shapes:
     """The unconstrained shape of each site. Nothing is compiled."""
 
     def sites() -> dict[str, jax.Array]:
-        return _unconstrained(handlers.trace(handlers.seed(_Refuse(prior), 0)).get_trace())
+        with alone():
+            return _unconstrained(handlers.trace(handlers.seed(_Refuse(prior), 0)).get_trace())
 
     shapes = {name: site.shape for name, site in jax.eval_shape(sites).items()}
     if not shapes:
@@ -86,19 +98,19 @@ def check_prior(prior: Callable[[], Any]) -> Shapes:
 
 def record_sites(prior: Callable[[], Any]) -> jax.Array:
     """Run the prior under the caller's handlers, and return its sites as one unconstrained vector."""
-    with handlers.trace() as trace:
+    with _HANDLERS, handlers.trace() as trace:
         prior()
     return jnp.concatenate([jnp.ravel(value) for value in _unconstrained(trace).values()])
 
 
 def log_density(prior: Callable[[], Any], shapes: Shapes, z: jax.Array) -> jax.Array:
     """The prior's log density at one unconstrained point, Jacobians included."""
-    with handlers.block():
+    with alone():
         return -potential_energy(prior, (), {}, unflatten(z, shapes))
 
 
 def _run(model: Callable[[], Any]) -> tuple[Any, dict[str, jax.Array]]:
-    with handlers.block(), handlers.trace() as trace:
+    with alone(), handlers.trace() as trace:
         params = model()
     sites = {
         name: site["value"] for name, site in trace.items() if site["type"] in ("sample", "deterministic")
@@ -134,9 +146,12 @@ def from_sites(prior: Callable[[], Any], shapes: Shapes, sites: dict[str, jax.Ar
 def check_draws(z: np.ndarray, shapes: Shapes) -> None:
     """Refuse prior draws that cannot follow the prior's density."""
     for name, values in unflatten(z, shapes).items():
-        if not np.isfinite(values).all():
-            raise ValueError(
-                f"the prior's site {name!r} gave a draw that is NaN or on the edge of its support"
-            )
         if len(values) > 1 and (values == values[0]).all():
             raise ValueError(f"the prior's site {name!r} never varies. {_WHY}: make it a constant instead")
+        # NumPyro clips a draw that underflows, which piles up mass where the density has none.
+        piled = any(((values == edge).sum(axis=0) > 1).any() for edge in (values.min(0), values.max(0)))
+        if piled or not np.isfinite(values).all():
+            raise ValueError(
+                f"the prior's site {name!r} gave draws that are NaN or on the edge of its support. {_WHY}: "
+                "check its parameters, or take a prior with less mass at the edge"
+            )

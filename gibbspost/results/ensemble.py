@@ -1,5 +1,6 @@
 """Weighted draws as a predictor, in NumPy float64."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +19,7 @@ def _plain(loss: Loss, scores: Any) -> np.ndarray:
     """Scores as draws × rows, or draws × rows × classes."""
     wanted = 2 + (loss.task == "multiclass")
     if isinstance(scores, np.ndarray):
-        scores = scores.reshape(*scores.shape[:2], -1)
+        scores = scores.reshape(*scores.shape[:2], math.prod(scores.shape[2:]))
         if (scores.shape[2] > 1) == (wanted == 3):
             return scores if wanted == 3 else scores[:, :, 0]
     raise ValueError(
@@ -97,7 +98,7 @@ class Ensemble:
     weights: np.ndarray
 
     def _views(self, X: np.ndarray, size: int = _ROWS) -> Iterator[tuple[slice, View]]:
-        for start in range(0, len(X), size):
+        for start in range(0, max(len(X), 1), size):
             yield slice(start, start + size), self.predictor.at(X[start : start + size])
 
     def _chunks(self) -> Iterator[tuple[int, Draws, np.ndarray]]:
@@ -158,7 +159,7 @@ class Ensemble:
         )
 
     def draw(self, X: np.ndarray, rng: np.random.Generator) -> Any:
-        """For each row, what a fresh member with fresh noise predicts: a class code, or a regression's score."""
+        """For each row, what a fresh member with fresh noise predicts: a class code, or else a score."""
         weights = self.weights.ravel() / self.weights.sum()
         flat = {
             name: values.reshape(len(weights), *values.shape[2:]) for name, values in self.members.items()
@@ -166,7 +167,8 @@ class Ensemble:
         chosen, parts = rng.choice(len(weights), len(X), p=weights), []
         for rows, view in self._views(X, 256):
             own, noise = np.arange(len(chosen[rows])), _noise(self.loss, view)
-            scores = view.scores({name: values[chosen[rows]] for name, values in flat.items()})
+            picks = chosen[rows] if len(own) else [0]
+            scores = view.scores({name: values[picks] for name, values in flat.items()})
             scores = map_scores(lambda values, own=own: values[own, own][None], scores)
             parts.append(
                 scores if noise is None else scores + (noise * rng.standard_normal(len(own)))[:, None]

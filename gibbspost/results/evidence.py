@@ -84,9 +84,10 @@ def certify_evidence(
     if not evidence.kl > -_IMPOSSIBLE_KHAT:
         terms = terms.failing(f"Khat is {evidence.kl:.1f}, which a sound run all but never gives.")
     terms = noting_clips(terms, loss, evidence.clipped)
+    kl = max(evidence.kl, 0.0) if np.isfinite(evidence.kl) else np.inf
+    evidence = replace(evidence, kl=kl)
 
     def gibbs(terms: Terms, delta: float) -> Certificate:
-        kl = max(evidence.kl, 0.0) if np.isfinite(evidence.kl) else np.inf
         return gibbs_certificate(terms, evidence.risk, kl, delta, method=method, c=c, value_range=limits)
 
     certificate = gibbs(terms, delta)
@@ -104,7 +105,7 @@ def _vote(
     evidence: Evidence, terms: Terms, loss: Loss, delta: float, factor_two: Callable[[float], float]
 ) -> Certificate:
     """The best bound on the vote. Which ones compete depends on the task and the number of chains alone."""
-    risk, kl, m = min(max(evidence.risk, 0.0), 1.0), max(evidence.kl, 0.0), terms.m
+    risk, kl, m = min(max(evidence.risk, 0.0), 1.0), evidence.kl, terms.m
     joint, apart = evidence.joint_error, evidence.disagreement
 
     def best(runs: int, terms: Terms) -> Certificate:
