@@ -1,0 +1,106 @@
+"""The script that `test_processes.py` runs: `process.py ROLE FOLDER [PORT INDEX]`. It writes to FOLDER."""
+
+import functools
+import json
+import os
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+
+ROLE, FOLDER = sys.argv[1], Path(sys.argv[2])
+INDEX = int(sys.argv[4]) if len(sys.argv) > 4 else 0
+
+
+def settings():
+    return {name: str(value) for name, value in jax.config.values.items()} | dict(os.environ)
+
+
+def fit(name, seed=0, **options):
+    from tests.exact import noisy_halfplane
+    from tests.sampler.support import tiny
+
+    post = tiny(noisy_halfplane(seed=seed), chains=3, draws=600, **options)
+    np.savez(FOLDER / name, w=post.draws["w"], log_z=post.chain_log_z, bound=post.certificate().bound)
+
+
+def join_the_other_host():
+    from jaxlib import _jax
+
+    # JAX's collectives would otherwise listen on the address of the machine's name.
+    _jax.make_gloo_tcp_collectives = functools.partial(_jax.make_gloo_tcp_collectives, hostname="127.0.0.1")
+    address = f"127.0.0.1:{sys.argv[3]}"
+    jax.distributed.initialize(
+        address,
+        num_processes=2,
+        process_id=INDEX,
+        coordinator_bind_address=address,
+        cluster_detection_method="deactivate",
+        shutdown_timeout_seconds=30,
+    )
+
+
+def watch_blocks(before):
+    """Call `before(first draw)` ahead of each block of draws."""
+    from gibbspost.sampling import chains
+
+    draw_block = chains.draw_block
+
+    def watched(mover, tuning, seed, group, z, first, *rest):
+        before(first)
+        return draw_block(mover, tuning, seed, group, z, first, *rest)
+
+    chains.draw_block = watched
+
+
+def devices():
+    """The user has started JAX, with three devices and 64-bit mode, before importing the package."""
+    jax.config.update("jax_num_cpu_devices", 3)
+    jax.config.update("jax_enable_x64", True)
+    jax.numpy.ones(1).block_until_ready()
+    before = settings()
+    from gibbspost.sampling import nuts
+
+    used, run_block = set(), nuts.run_block
+
+    def placed(*arguments, **options):
+        result = run_block(*arguments, **options)
+        used.update(device.id for device in result[0].devices())
+        return result
+
+    nuts.run_block = placed
+    fit("devices")
+    after = settings()
+    changed = [name for name in before | after if before.get(name) != after.get(name)]
+    (FOLDER / "devices.json").write_text(json.dumps({"used": sorted(used), "changed": changed}))
+
+
+def hosts():
+    """Different data, then the same data, then a run in which the second host dies."""
+    from gibbspost.sampling import checkpoint
+
+    join_the_other_host()
+    try:
+        fit("never", seed=INDEX)
+    except ValueError as error:
+        (FOLDER / f"refusal{INDEX}").write_text(str(error))
+    fit(f"host{INDEX}")
+    checkpoint._LEAST_SECONDS = checkpoint._REST = 0
+    watch_blocks(lambda first: os._exit(9) if INDEX == 1 and first > 0 else None)
+    try:
+        fit("never", checkpoint=FOLDER / "checkpoint")
+    except RuntimeError as error:
+        (FOLDER / "error").write_text(str(error))
+        os._exit(1)  # JAX would wait at exit for the host that has died.
+
+
+def resume():
+    join_the_other_host()
+    starts = []
+    watch_blocks(starts.append)
+    fit(f"resumed{INDEX}", checkpoint=FOLDER / "checkpoint")
+    (FOLDER / f"starts{INDEX}").write_text(json.dumps(starts))
+
+
+{"devices": devices, "hosts": hosts, "resume": resume}[ROLE]()

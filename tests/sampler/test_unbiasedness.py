@@ -1,0 +1,71 @@
+"""E[Zhat Σ W_i f(h_i)] = E_P[exp(-U) f], the one property of a run on which the certificate rests."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gibbspost.sampling import anneal, weights
+from gibbspost.sampling.mover import Mover
+from gibbspost.sampling.pilot import Goal
+from gibbspost.sampling.run import Run, make_plan
+from gibbspost.sampling.seeds import Seed
+from tests.exact import Arcs, noisy_halfplane
+from tests.sampler.support import misfit, problem_of
+
+DATA, LAM, RUNS, PARTICLES = noisy_halfplane(), 0.4, 3000, 4
+ARCS, PROBLEM = Arcs(*DATA), problem_of(DATA)
+LIMIT = 4.0
+
+
+@pytest.fixture(scope="module")
+def target():
+    return PROBLEM.target
+
+
+@pytest.fixture(scope="module")
+def plan(target):
+    return make_plan(target, Goal(LAM), Run(Seed(0), particles=128), then_draw=False).plan
+
+
+def misfits(target, plan):
+    """(those of Z, of an indicator and of the indicator at the picked particle; how often runs resampled)."""
+    mover, seed, runs = Mover(target, plan.sampler), Seed(1), range(RUNS)
+    population = anneal.start(mover, plan, seed, runs, PARTICLES)
+    resampled = []
+    for rung in range(1, len(plan.lams)):
+        population = anneal.advance(mover, plan, seed, runs, rung, population)
+        resampled.append(np.ptp(population.log_weights, axis=1) == 0)
+    picked, log_z = anneal.pick(population, 0.0, [np.random.default_rng(2)] * RUNS)
+    ratio, least = np.exp(log_z - ARCS.log_z(LAM)), ARCS.errors.min() + 1
+    chance = ARCS.masses(LAM) @ (ARCS.errors <= least)
+    weighted = (np.exp(population.log_weights) * (population.energy <= least)).sum(axis=1)
+    chosen = ARCS.errors_of(PROBLEM.setup.predictor.draws(picked, None)["w"]) <= least
+    found = [misfit(ratio, 1), misfit(ratio * weighted, chance), misfit(ratio * chosen, chance)]
+    return found, np.mean(resampled)
+
+
+@pytest.mark.parametrize(("threshold", "share"), [(2.0, (1, 1)), (0.0, (0, 0.1)), (0.8, (0.1, 0.9))])
+def test_resampling_always_never_and_sometimes(target, plan, threshold, share):
+    found, resampled = misfits(target, replace(plan, resample_below=threshold))
+    assert share[0] <= resampled <= share[1]
+    assert max(found) < LIMIT
+
+
+def test_without_moves(target, plan):
+    assert max(misfits(target, replace(plan, moves=0 * plan.moves))[0]) < LIMIT
+
+
+def test_with_the_slice_sampler(target):
+    run = Run(Seed(0), sampler="slice", particles=128, moves=1)
+    assert max(misfits(target, make_plan(target, Goal(LAM), run).plan)[0]) < LIMIT
+
+
+def test_a_biased_weight_is_caught(target, plan, monkeypatch):
+    def forgetful(log_weights, energy, rise):
+        """Zhat's factor ignores the weights so far, which is right only just after resampling."""
+        even = np.full_like(log_weights, -np.log(PARTICLES))
+        return weights.reweight(log_weights, energy, rise)[0], weights.reweight(even, energy, rise)[1]
+
+    monkeypatch.setattr(anneal, "reweight", forgetful)
+    assert min(misfits(target, replace(plan, resample_below=0.0))[0]) > LIMIT
