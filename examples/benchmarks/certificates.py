@@ -82,14 +82,14 @@ def gibbs_vs_pbgd(tasks: list[Task], published: pd.DataFrame, options: argparse.
         if len(frame):
             print_means("mean", frame)
             print(
-                f"\nThe Gibbs bound is lower on {(frame['reduction'] > 0).sum()} of {len(frame)} tasks, and the "
+                f"\nThe Gibbs bound is lower on {(frame['reduction'] > 0).sum()} of {len(frame)} tasks. The "
                 f"mean reduction is {frame['reduction'].mean():.1%}. The sampler kept draws={FEW_DRAWS} a "
                 "chain, to save time. As in the papers, reserve=0, so these bounds are not guaranteed."
             )
 
 
 def held_out(task: Task) -> tuple[gp.Certificate, float]:
-    """The certificate and the test risk of an RBF SVM that is scaled, tuned and fitted on half of the rows."""
+    """The certificate and test risk of an RBF SVM that is scaled, tuned and fitted on half of the rows."""
     X_fit, X_held, y_fit, y_held = train_test_split(*task.train, test_size=0.5, random_state=0)
     pipeline = Pipeline([("scale", "passthrough"), ("svm", SVC(gamma="scale"))])
     grid = {"scale": [StandardScaler(), "passthrough"], "svm__C": [0.3, 1, 3, 10, 100]}

@@ -131,7 +131,7 @@ def _answers(predicted: Any, count: int) -> np.ndarray:
 
 def _known_classes(classifier: Any) -> np.ndarray | None:
     known = getattr(classifier, "classes_", getattr(classifier, "classes", None))
-    return labels.as_vector(known) if np.ndim(known) == 1 else None
+    return labels.as_vector(known) if known is not None and np.ndim(known) == 1 else None
 
 
 def _spelled_like(column: Any, known: np.ndarray | None, answers: np.ndarray) -> np.ndarray:

@@ -89,6 +89,7 @@ class Comparison:
             for name, row in self._rows.items()
             if not row.certificate.guaranteed
         }
+        error = "and one chain gives no error bar" if np.isnan(post.log_z_se) else f"+/- {post.log_z_se:.2f}"
         lines = [
             *(
                 f"NOT MIXED: {name}; print that posterior for the remedy. Its bound covers these very draws."
@@ -99,7 +100,7 @@ class Comparison:
             frame.to_string(formatters=coarse, float_format="{:.4f}".format, na_rep="-"),
             f"Each bound spends the whole of delta = {self._rows['gibbs'].certificate.delta:g}. "
             "To keep the best of K rows, pass delta / K.",
-            f"price estimates KL(Q_w || Q_lam), +/- {post.log_z_se:.2f} nats.",
+            f"price estimates KL(Q_w || Q_lam) in nats, {error}.",
             *(
                 f"Not guaranteed ({', '.join(name for name in faults if faults[name] == fault)}): {fault}"
                 for fault in dict.fromkeys(faults.values())

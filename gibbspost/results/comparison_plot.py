@@ -41,6 +41,7 @@ def _bounds(axis: "Axes", frame: "pd.DataFrame", rows: str) -> None:
     names = [escape(name) + (" (vote)" if of == "vote" else "") for name, of in frame["bound_of"].items()]
     axis.set_yticks(places, names)
     axis.margins(x=0.16)
+    axis.locator_params("x", nbins=6)
     axis.set(xlabel="risk", title="Bounds and risks", xlim=(0, None), ylim=(len(frame) - 0.4, -0.6))
     axis.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=2, frameon=False, fontsize="small")
 
