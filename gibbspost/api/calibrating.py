@@ -102,7 +102,9 @@ def _search(problem: Problem, run: Run, level: float, bootstraps: int) -> tuple[
     lam, tried = _first_guess(problem), list[tuple[float, float, float]]()
     needs, seed = list[tuple[float, float]](), run.seed.child(Stage.SCREEN)
     for _ in range(MAX_ROUNDS):
-        quiet = replace(run, seed=seed, particles=256, progress=Progress(False), checkpoint=Checkpoint(None))
+        quiet = replace(
+            run, seed=seed, particles=256, moves=None, progress=Progress(False), checkpoint=Checkpoint(None)
+        )
         piloted = make_plan(problem.target, Goal(lam), quiet, then_draw=False)
         stretch = _stretch(_parameters(problem, resamples.draw(piloted), run), level)
         coverage = float((stretch <= 1).mean())

@@ -49,7 +49,7 @@ class Bootstraps:
                 )
             rng = self.seed.rng(Stage.BOOTSTRAP, index, 1)
             start = particles[rng.permutation(len(particles))[:CPU_BATCH]] + self._shifts[index]
-            draws = _draws(mover, tuning, start, rng, int(plan.thinning[-1]))
+            draws = _draws(mover, tuning, start, rng, int(plan.moves[-1]))
             self._shifts[index] = draws.mean(axis=0) - particles.mean(axis=0)
             self.progress.advance()
             return draws
@@ -61,7 +61,7 @@ class Bootstraps:
 
 
 def _draws(
-    mover: Mover, tuning: Tuning, z: np.ndarray, rng: np.random.Generator, thinning: int
+    mover: Mover, tuning: Tuning, z: np.ndarray, rng: np.random.Generator, moves: int
 ) -> np.ndarray:
     """Move the particles until they stop drifting, then keep a few more positions of each."""
     points = mover.evaluate(z, tuning)
@@ -69,11 +69,11 @@ def _draws(
         before, points = points, mover.move(points, tuning, [rng])[0]
         steps = tuning.whiten(np, np.asarray(points.z) - np.asarray(before.z))
         drift = len(z) * (steps.mean(axis=0) ** 2).sum() / max(steps.var(axis=0).sum(), 1e-300)
-        if move >= _SETTLING_MOVES * thinning and drift < _ARRIVED**2:
+        if move >= _SETTLING_MOVES * moves and drift < _ARRIVED**2:
             break
     kept = []
     for _ in range(_KEPT_MOVES):
-        for _ in range(thinning):
+        for _ in range(moves):
             points = mover.move(points, tuning, [rng])[0]
         kept.append(np.asarray(points.z))
     return np.concatenate(kept)

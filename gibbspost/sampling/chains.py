@@ -25,8 +25,9 @@ def _transitions_per_call(mover: Mover) -> int:
 
 def compile_ahead(mover: Mover, tuning: Tuning, chains: int) -> None:
     """Compile the chains' kernel, by making no transition with it."""
-    rngs = [np.random.default_rng(0)] * chains
-    _transitions(mover, tuning, np.ones((chains, mover.target.dim), mover.dtype), rngs, 0)
+    if mover.sampler != "slice":
+        rngs = [np.random.default_rng(0)] * chains
+        _transitions(mover, tuning, np.ones((chains, mover.target.dim), mover.dtype), rngs, 0)
 
 
 def draw_block(

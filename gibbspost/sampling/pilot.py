@@ -20,10 +20,8 @@ RUNG_ESS = 0.92
 _GROWTH = 1.5
 _MOST_MOVES = 4
 _FORGOTTEN = 0.7
-_SETTLING_ROUNDS = 3
-_PROBE_MOVES = 8
-_MOST_THINNING = 16
-_FREE_STEP = 0.1
+_SETTLING_ROUNDS = 4
+_FREE_STEP, _FREE_SLOWNESS = 0.07, 10.0
 
 
 @dataclass(frozen=True)
@@ -127,13 +125,13 @@ class Pilot:
         _check_precision(rung, whole=self._mover.target.loss.fn == "zero_one")
         return rung._replace(ess=float(relative_ess(log_weights)))
 
-    def _tune_and_move(self, rung: Rung, z: np.ndarray, least_moves: int = 1) -> Rung:
+    def _tune_and_move(self, rung: Rung, z: np.ndarray) -> Rung:
         mover, rngs = self._mover, [self._rng]
         z = mover.redraw_radius(z, rngs)
         tuning = adaptation.with_width(adaptation.with_mass(rung.tuning.at(rung.lam), z), mover, z, self._rng)
         start = points = mover.evaluate(z, tuning)
         acceptances, memory = list[float](), 1.0
-        while len(acceptances) < least_moves or (memory > _FORGOTTEN and len(acceptances) < _MOST_MOVES):
+        while memory > _FORGOTTEN and len(acceptances) < _MOST_MOVES:
             points, acceptance = mover.move(points, tuning, rngs)
             acceptances.append(float(acceptance.mean()))
             memory = adaptation.memory(start, points)
@@ -144,10 +142,10 @@ class Pilot:
         return rung._replace(tuning=tuned, points=points, moves=len(acceptances), slowness=slowness)
 
     def _settle(self, rung: Rung) -> Rung:
-        """Tune the last rung further, since the chains stay there, and time its moves over a longer stretch."""
+        """Tune the last rung further, since the chains stay there."""
         moves = rung.moves
-        for least_moves in (*[1] * _SETTLING_ROUNDS, _PROBE_MOVES):
-            rung = self._tune_and_move(rung, np.asarray(rung.points.z), least_moves)
+        for _ in range(_SETTLING_ROUNDS):
+            rung = self._tune_and_move(rung, np.asarray(rung.points.z))
         return rung._replace(moves=moves)
 
     def _estimate(self, rung: Rung, search: Search) -> tuple[float, Callable[[float], bool]]:
@@ -171,7 +169,9 @@ class Pilot:
         return bound, hopeless
 
     def _freeze(self, rungs: list[Rung]) -> Plan:
-        free = [rung.lam for rung in rungs if rung.tuning.step >= _FREE_STEP]
+        free = [
+            rung.lam for rung in rungs if rung.tuning.step >= _FREE_STEP and rung.slowness <= _FREE_SLOWNESS
+        ]
         plan = Plan(
             sampler=self._mover.sampler,
             lams=np.array([rung.lam for rung in rungs]),
@@ -185,7 +185,9 @@ class Pilot:
         return plan if self._moves is None else replace(plan, moves=np.full(len(rungs), self._moves))
 
     def _thinning(self, rung: Rung) -> int:
-        return int(np.clip(math.ceil(rung.slowness / 4), 1, _MOST_THINNING))
+        """A rough figure for a chain that continues from this rung. A NUTS transition is worth many moves."""
+        per_transition = 8 if self._mover.sampler == "nuts" else 1
+        return min(math.ceil(rung.slowness / per_transition) + (self._mover.target.dim > 64), 8)
 
 
 def _finite_mean(values: object) -> float:

@@ -1,8 +1,8 @@
 """The driver: pilot, plan, one annealing run for each chain, then the draws."""
 
 import hashlib
-import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -18,6 +18,7 @@ from gibbspost.sampling.pilot import Goal, Pilot, Piloted
 from gibbspost.sampling.progress import Progress
 from gibbspost.sampling.seeds import Seed, Stage
 from gibbspost.sampling.start_checks import choose_sampler, probe
+from gibbspost.sampling.thinning import preset_thinning
 from gibbspost.sampling.tuning import Arrays, Plan
 from gibbspost.sampling.workers import Group, local_groups, workers
 
@@ -63,21 +64,18 @@ def make_plan(target: Target, goal: Goal, run: Run, *, then_draw: bool = True) -
 
 
 def _run_pilot(target: Target, sampler: str, goal: Goal, run: Run, then_draw: bool) -> Piloted:
-    with workers() as team, run.progress.stage("pilot"):
-        compiling = None
-        if then_draw and sampler != "slice" and (groups := local_groups(run.chains)):
-            first = team.mover(target, sampler, groups[0].device)
-            compiling = threading.Thread(
-                target=chains.compile_ahead, args=(first, blank_tuning(target), len(groups[0].chains))
-            )
-            compiling.start()
-        try:
-            particles = CPU_BATCH * (2 if run.particles > CPU_BATCH else 1)
-            pilot = Pilot(team.mover(target, sampler, shared=True), run.seed, particles, run.moves)
-            return pilot.run(goal, lambda lam: run.progress.advance(note=f"lam = {lam:.3g}"))
-        finally:
-            if compiling is not None:
-                compiling.join()
+    groups = local_groups(run.chains) if then_draw else []
+    with workers() as team, run.progress.stage("pilot"), ThreadPoolExecutor(1) as background:
+        if groups:
+            first, size = team.mover(target, sampler, groups[0].device), len(groups[0].chains)
+            compiling = background.submit(chains.compile_ahead, first, blank_tuning(target), size)
+        particles = CPU_BATCH * (2 if run.particles > CPU_BATCH else 1)
+        pilot = Pilot(team.mover(target, sampler, shared=True), run.seed, particles, run.moves)
+        piloted = pilot.run(goal, lambda lam: run.progress.advance(note=f"lam = {lam:.3g}"))
+        if groups:
+            compiling.result()
+            piloted.plan.thinning[-1] = preset_thinning(first, piloted, run.seed, size, run.draws, team.map)
+        return piloted
 
 
 def _digest(arrays: list[np.ndarray]) -> str:
