@@ -1,6 +1,6 @@
 """Weigh nested linear models of the breast cancer data, and bound the risk of their mixture.
 
-The models use the first 2, 10 and 30 columns, in the order of the file. Ordering the columns by how well
+The models use the first 10, 20 and 30 columns, in the order of the file. Ordering the columns by how well
 they fit these rows would make the models depend on the data, and void the certificate.
 """
 
@@ -11,7 +11,7 @@ import gibbspost as gp
 
 X, X_test, y, y_test = train_test_split(*load_breast_cancer(return_X_y=True), random_state=0)
 
-sizes = [2, 10, 30]
+sizes = [10, 20, 30]
 selection = gp.select((X, y), [gp.Linear(columns=range(size)) for size in sizes])
 print(selection, end="\n\n")
 

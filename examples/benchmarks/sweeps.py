@@ -71,7 +71,7 @@ def local_row(task: Task) -> list[str]:
 
 PARTS = {
     "speed": (
-        f"A sweep of 50 temperatures, and one sample at the highest, {LAM:g} (medians of {REPEATS}, compiled)",
+        f"A sweep of 50 temperatures, and a sample at the highest, {LAM:g} (compiled, medians of {REPEATS})",
         ["task", "sweep (s)", "sample (s)", "ratio"],
         speed_row,
     ),

@@ -23,7 +23,7 @@ from gibbspost.sampling.pilot import Goal
 from gibbspost.sampling.run import Run, make_plan
 from gibbspost.sampling.seeds import Stage
 
-_PAST_THE_BEST = 1.2
+_PAST_THE_BEST = 1.5  # One step of the grid, so that a point at or above the best lam is reached.
 
 
 @verb
@@ -87,8 +87,8 @@ def _select(problems: list[Problem], prior: np.ndarray, fixed: float | None, run
         # Sampled draws pay for the lam that their runs chose. Points that are not reached keep their share.
         terms = terms.paying(Choice.among(len(lams), "lam from a grid", "temperatures"))
         if fixed is None:
-            wanted = max(_best_lam(problems[index], run, index) for index in np.flatnonzero(prior).tolist())
-            lams = lams[: np.searchsorted(lams, _PAST_THE_BEST * wanted) + 1]
+            top = max(_useful_lam(problems[index], run, index) for index in np.flatnonzero(prior).tolist())
+            lams = lams[lams <= max(top, lams[0])]
 
     runs = [replace(run, seed=run.seed.child(Stage.MODEL, index)) for index in range(len(problems))]
     sweeps = [
@@ -97,7 +97,7 @@ def _select(problems: list[Problem], prior: np.ndarray, fixed: float | None, run
     ]
     curves = [swept._curve for swept in sweeps]
     reached = [pair for pair in pairs if pair[0] <= lams[-1]]
-    lam, beta = min(reached, key=lambda pair: _score(curves, prior, *pair, terms, local_terms, delta))
+    lam, beta = min(reached, key=lambda pair: _score(curves, prior, pair, terms, local_terms, delta))
     index = int(np.searchsorted(lams, lam))
     posteriors = tuple(
         paying_for_model(swept._continue(index, run.draws, run.progress, run.checkpoint), terms, float(share))
@@ -109,13 +109,14 @@ def _select(problems: list[Problem], prior: np.ndarray, fixed: float | None, run
     return Selection(weights, posteriors, lam, beta, prior, log_z, terms, local_terms)
 
 
-def _best_lam(problem: Problem, run: Run, index: int) -> float:
-    """Where this model alone would have its best certificate, by a pilot that shares no keys with its run."""
+def _useful_lam(problem: Problem, run: Run, index: int) -> float:
+    """A lam past this model's best certificate, by a pilot that shares no keys with the model's run."""
     setup = problem.setup
     if problem.is_finite:
-        return best_exact_lam(finite_path(setup, problem.training), setup.terms.m, setup.delta)
+        path = finite_path(setup, problem.training)
+        return _PAST_THE_BEST * best_exact_lam(path, setup.terms.m, setup.delta)
     screen = replace(run, seed=run.seed.child(Stage.SCREEN, index))
-    goal = Goal(None, problem.search(), fine=True)
+    goal = Goal(None, problem.search(beyond=_PAST_THE_BEST), fine=True)
     return float(make_plan(problem.target, goal, screen, then_draw=False).plan.lams[-1])
 
 
@@ -149,13 +150,13 @@ def _weights(curves: list[Curve], prior: np.ndarray, lam: float, beta: float) ->
 def _score(
     curves: list[Curve],
     prior: np.ndarray,
-    lam: float,
-    beta: float,
+    pair: tuple[float, float],
     terms: Terms,
     local_terms: Terms,
     delta: float,
 ) -> float:
     """The global plus the partially local bound at this pair's weights, since one mixture serves both."""
+    lam, beta = pair
     weights, span = _weights(curves, prior, lam, beta), curves[0].span
     low = value_range(curves[0].setup.loss)[0]
     at_lam, at_beta, risks, _ = np.array([curve.read(lam, beta) for curve in curves]).T

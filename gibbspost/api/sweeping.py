@@ -26,6 +26,7 @@ from gibbspost.sampling.tuning import Arrays, Plan
 Rows = tuple[np.ndarray, np.ndarray]
 _DEFAULT_COUNT = 25
 _PAST_THE_BEST = 2.0  # Just far enough to see the bound turn up, since log Z gets noisier with lam.
+_PAST_THE_BEST_EXACT = 8.0  # A sum has no noise, and its bound tends to be flatter.
 _BLOCK_ROWS = 4096
 
 
@@ -53,7 +54,7 @@ def sweep(
 
     Args:
         lams: The temperatures to report, in any order. They add no work. The default is 25 of them, up to
-            about twice the best; for a loss with no range, up to 1.
+            a few times the best; for a loss with no range, up to 1.
         test: More labelled rows, on which to report the Gibbs risk.
 
     The other options are `sample`'s.
@@ -99,7 +100,7 @@ def sweep_problem(
     if problem.is_finite:
         path = finite_path(setup, training, test)
         best = max(best_exact_lam(path, setup.terms.m, setup.delta), 1 / np.sqrt(setup.m))
-        lams = lams_up_to(_PAST_THE_BEST * best if top is None else top)
+        lams = lams_up_to(_PAST_THE_BEST_EXACT * best if top is None else top)
     else:
         goal = Goal(top, problem.search(beyond=_PAST_THE_BEST) if top is None else None, fine=True)
         problem.require_memory(run)
@@ -154,7 +155,7 @@ def _anneal(
                 lams[index] - plan.lams[rung],
                 [run.seed.rng(Stage.PICK, c, index) for c in chains],
             )[0]
-            for index in np.flatnonzero(below == rung)
+            for index in np.flatnonzero(below == rung).tolist()
         ]
         starts = np.stack(kept, axis=1) if kept else population.z[:, :0].copy()
         return {name: values[:, None] for name, values in seen.items()} | {"starts": starts}

@@ -88,7 +88,7 @@ def plot_sweep(sweep: "Sweep", axes: Any) -> "Figure":
     _risks(risks, sweep, order)
     if certified:
         _bounds(risks, sweep, order, local)
-    risks.legend(**_LEGEND)
+    risks.legend(loc="upper right", ncols=2, columnspacing=1, **_LEGEND)
     _free_energy(free_energy, sweep, order)
     kl.plot(lams, sweep.kl[order], color=_BLUE, **_curve_style(sweep))
     kl.set(ylabel=r"KL$(Q_\lambda \,\Vert\, P)$ (nats)", title=_titled("Divergence from the prior", sweep))
@@ -143,18 +143,16 @@ def _bounds(
     lams, best = sweep.lams[order], sweep.certificate()
     style = _bound_style(best, _BLUE)
     ax.plot(lams, sweep.bound[order], marker="o", markersize=3, label=f"Seeger ({_status(best)})", **style)
-    shown = sorted({lam for lam, _, _ in local if lams[0] <= lam <= lams[-1]})
-    if shown:
-        least = [min(found.bound for lam, _, found in local if lam == at) for at in shown]
+    top = np.fmax.reduce(np.concatenate([sweep.bound, sweep.risk, sweep.test_risk]))
+    shown = np.unique([lam for lam, _, _ in local if lams[0] <= lam <= lams[-1]])
+    if shown.size:
+        least = np.array([min(found.bound for lam, _, found in local if lam == at) for at in shown])
+        top = max(top, least.min())  # At a small lam it is vacuous, which would flatten the other curves.
         label, style = f"local ({_status(local[0][2])})", _bound_style(local[0][2], _RED)
-        ax.plot(shown, least, marker="s", markersize=4, label=label, **style)
-        low = value_range(sweep._setup.loss)[0]
-        # At a small lam the local bound is vacuous, which would flatten the other curves.
-        top = max(sweep.bound.max(), min(least), np.fmax.reduce(sweep.test_risk, initial=low))
-        ax.set_ylim(low, low + 1.25 * (top - low))
-    lam = sweep.lams[sweep._index(None)]
-    _star(ax, lam, best.bound, rf"best Seeger: {best.bound:.3g} at $\lambda$ = {lam:.3g}")
-    ax.set_title(rf"Risk and bounds ($\delta$ = {best.delta:g})")
+        ax.plot(shown, np.where(least <= top, least, np.nan), marker="s", markersize=4, label=label, **style)
+    lam, low = sweep.lams[sweep._index(None)], value_range(sweep._setup.loss)[0]
+    _star(ax, lam, best.bound, rf"best: {best.bound:.3g} at $\lambda$ = {lam:.3g}")
+    ax.set(title=rf"Risk and bounds ($\delta$ = {best.delta:g})", ylim=(low, low + 1.35 * (top - low)))
 
 
 def _star(ax: "Axes", x: float, y: float, label: str) -> None:
@@ -187,7 +185,7 @@ def _free_energy(ax: "Axes", sweep: "Sweep", order: np.ndarray) -> None:
     ax.set(ylabel=r"$-\ln Z(\lambda) \,/\, (m \lambda)$", title=_titled("Free energy", sweep))
     if sweep._setup.loss.value_range is None:
         _log_if_wide(ax, sweep.free_energy)
-    bands = "" if exact or sweep._chains < 2 else f"bands: ±{_BAND_ERRORS} standard errors\n"
+    bands = "" if exact or sweep._chains < 2 else f"bands: ±{_BAND_ERRORS} s.e., plus discretisation\n"
     gap = np.abs(sweep.log_z - sweep.log_z_ti).max()
     note = rf"{bands}largest gap in $\ln Z$: {gap:.2g} nats"
     ax.legend(title=note, title_fontsize="small", alignment="left", **_LEGEND)

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -92,16 +93,8 @@ class Selection(Predicting):
                 Choice.among(len(TWO_STEP_STRENGTHS), "xi_mod from a grid", "values of xi_mod")
             )
             terms = terms.failing(_RESERVE) if terms.m < setup.m else terms
-            at_lam, at_beta, at_gamma, at_zeta = self._log_z
-            bound, details["xi_mod"] = min(
-                (
-                    bounds.two_step(
-                        *mixture, at_lam, at_beta, at_gamma, at_zeta, *unit, terms.share(delta), xi
-                    ),
-                    xi,
-                )
-                for xi in TWO_STEP_STRENGTHS
-            )
+            two_step = partial(bounds.two_step, *mixture, *self._log_z, *unit, terms.share(delta))
+            bound, details["xi_mod"] = min((two_step(xi), xi) for xi in TWO_STEP_STRENGTHS)
         details |= {"risk": evidence.risk, "kl": evidence.kl, "delta": delta}
         return issue_local(terms, setup.loss, evidence.clipped, bound, method=method, **details)
 

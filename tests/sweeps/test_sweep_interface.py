@@ -55,8 +55,8 @@ def test_more_temperatures_compile_nothing_more(compilations):
 def test_the_default_lams_pass_the_best(data, model):
     swept = gp.sweep(data, model=model)
     assert len(swept.lams) == 25
-    assert swept.lams[0] < swept.certificate().to_dict()["lam"]
-    assert swept.bound[-1] < swept.bound[0]
+    assert swept.bound[0] > 1.1 * swept.bound.min()
+    assert swept.lams[np.argmax(swept.bound < 1.01 * swept.bound.min())] < swept.lams[-1] / 1.3
 
 
 def test_every_bound_pays_for_the_choice_of_lam(swept):
