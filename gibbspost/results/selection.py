@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -81,20 +80,21 @@ class Selection(Predicting):
         terms, (low, high) = self._local_terms, value_range(setup.loss, evidence.nans)
         if any(post._sampling.sampler != "exact" for post in self.posteriors):
             terms = terms.failing(SAMPLED)
-        mixture = (self.weights, self._prior_weights)
-        unit = (terms.m, self.lam * (high - low), self.beta * (high - low))
+        at_lam, at_beta, at_gamma, at_zeta = self._log_z
+        mixture = (self.weights, self._prior_weights, at_lam, at_beta)
+        lam, beta = self.lam * (high - low), self.beta * (high - low)
         details = {"lam": self.lam, "beta": self.beta}
         if method == "partially_local":
-            bound = bounds.partially_local(
-                *mixture, self._log_z[0], self._log_z[1], *unit, terms.share(delta)
-            )
+            bound = bounds.partially_local(*mixture, terms.m, lam, beta, terms.share(delta))
         else:
             terms = terms.paying(
                 Choice.among(len(TWO_STEP_STRENGTHS), "xi_mod from a grid", "values of xi_mod")
             )
             terms = terms.failing(_RESERVE) if terms.m < setup.m else terms
-            two_step = partial(bounds.two_step, *mixture, *self._log_z, *unit, terms.share(delta))
-            bound, details["xi_mod"] = min((two_step(xi), xi) for xi in TWO_STEP_STRENGTHS)
+            bound, details["xi_mod"] = min(
+                (bounds.two_step(*mixture, at_gamma, at_zeta, terms.m, lam, beta, terms.share(delta), xi), xi)
+                for xi in TWO_STEP_STRENGTHS
+            )
         details |= {"risk": evidence.risk, "kl": evidence.kl, "delta": delta}
         return issue_local(terms, setup.loss, evidence.clipped, bound, method=method, **details)
 
