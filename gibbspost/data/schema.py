@@ -53,6 +53,8 @@ class Schema:
 
         A table's columns are matched by name. An array holds the columns as they were before encoding.
         """
+        if X is None and not self.names:  # With no features, one row stands for all.
+            return np.empty((1, 0))
         if not (self.from_table or is_path(X) or is_frame(X)):
             return as_matrix(X, len(self.names))
         from .encoding import encode_new_rows
