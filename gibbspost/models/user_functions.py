@@ -167,7 +167,7 @@ def check_model(model: Model, loss: Loss, X: np.ndarray, y: np.ndarray, outputs:
 
         def predict(z: jax.Array, rows: jax.Array) -> Any:
             params = user_prior.from_coordinates(model.prior, shapes, z)[0]
-            return model.predict(params, rows if rows.size else None)
+            return user_prior.NoSites(model.predict)(params, rows if rows.size else None)
 
         for count in (len(X), 1):
             with tracing("predict"):

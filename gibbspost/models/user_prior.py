@@ -75,6 +75,14 @@ class _Refuse(Messenger):
             )
 
 
+class NoSites(Messenger):
+    """Refuses a sample site in `predict`, which no prior draw would cover."""
+
+    def process_message(self, msg: dict[str, Any]) -> None:
+        if msg["type"] == "sample":
+            raise ValueError(f"predict has the site {msg['name']!r}; every sample site belongs in the prior")
+
+
 def _latent(trace: dict[str, Any]) -> dict[str, Any]:
     return {name: site for name, site in sorted(trace.items()) if site["type"] == "sample"}
 

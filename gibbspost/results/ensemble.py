@@ -15,6 +15,15 @@ _ROWS, _DRAWS = 1024, 500
 _NODES = 32
 
 
+class NoClassesError(ValueError):
+    """The scores of a user's model, which only the user's loss understands, name no class."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "classes are predicted from one score a row, or one for each class; use scores(X) for this model"
+        )
+
+
 def _plain(loss: Loss, scores: Any) -> np.ndarray:
     """Scores as draws × rows, or draws × rows × classes."""
     wanted = 2 + (loss.task == "multiclass")
@@ -22,9 +31,7 @@ def _plain(loss: Loss, scores: Any) -> np.ndarray:
         scores = scores.reshape(*scores.shape[:2], math.prod(scores.shape[2:]))
         if (scores.shape[2] > 1) == (wanted == 3):
             return scores if wanted == 3 else scores[:, :, 0]
-    raise ValueError(
-        "classes are predicted from one score a row, or one for each class; use scores(X) for this model"
-    )
+    raise NoClassesError
 
 
 def _noise(loss: Loss, view: View) -> np.ndarray | float | None:
@@ -63,7 +70,7 @@ def expected_losses(loss: Loss, view: View, members: Any, y: np.ndarray) -> tupl
         return np.clip(values, low, high), clipped
     nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
     noisy = (np.clip(_raw_losses(loss, scores + node * view.noise[:, None], y), low, high) for node in nodes)
-    return np.average(list(noisy), axis=0, weights=weights), clipped
+    return sum(map(np.multiply, weights / weights.sum(), noisy), np.zeros_like(values)), clipped
 
 
 def map_scores(function: Callable[..., np.ndarray], *scores: Any) -> Any:

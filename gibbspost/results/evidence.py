@@ -115,7 +115,9 @@ def _vote(
             candidates["c_bound"] = lambda share: bounds.c_bound_moments(risk, apart, kl, m, share)
         elif runs > 1:
             candidates["tandem"] = lambda share: bounds.tandem_runs(risk, joint, kl, runs, m, share)
-            candidates["c_bound"] = lambda share: bounds.c_bound_runs(risk, apart, kl, runs, m, share)
+            # The advice below imagines more chains, which could not disagree as much as a few can.
+            possible = min(apart, 2 * risk * (1 - risk) / (1 - 1 / runs))
+            candidates["c_bound"] = lambda share: bounds.c_bound_runs(risk, possible, kl, runs, m, share)
         if loss.task != "binary":
             candidates.pop("c_bound", None)
         pairs = {"joint_error": joint, "disagreement": apart} if runs != 1 else {}

@@ -8,7 +8,7 @@ import numpy as np
 from gibbspost._checks import check_count
 from gibbspost.data import read
 from gibbspost.models.losses import data_task, margins
-from gibbspost.results.ensemble import Ensemble, map_scores, point_losses
+from gibbspost.results.ensemble import Ensemble, NoClassesError, map_scores, point_losses
 from gibbspost.results.evaluation import Evaluation
 from gibbspost.results.setup import Setup
 
@@ -27,9 +27,10 @@ class Predicting(ABC):
         """rows × classes: the chance that `predict_gibbs` names each class."""
         if self.classes is None:
             raise ValueError("predict_proba is for classification; this posterior has a regression loss")
-        return np.sum(
-            [w * part.class_probabilities(setup.schema.encode(X)) for w, setup, part in self._parts()], axis=0
-        )
+        masses = [w * part.class_probabilities(setup.schema.encode(X)) for w, setup, part in self._parts()]
+        if any(mass.shape[1] != len(self.classes) for mass in masses):
+            raise NoClassesError
+        return np.sum(masses, axis=0)
 
     def predict(self, X: Any) -> Any:
         """The majority vote, which `certificate(of="vote")` covers. For regression, the posterior mean."""
@@ -50,7 +51,10 @@ class Predicting(ABC):
         return mixed if self.classes is None else self.classes[mixed]
 
     def evaluate(self, data: Any) -> Evaluation:
-        """The `gibbs_risk` and `vote_risk` on labelled rows: `(X, y)`, a DataFrame or a file's path."""
+        """The `gibbs_risk` and `vote_risk` on labelled rows: `(X, y)`, a DataFrame or a file's path.
+
+        `vote_risk` is NaN for a user's model whose scores name no class.
+        """
         first = self._parts()[0][1]
         rows = read(data, task=data_task(first.loss), like=first.schema)
         gibbs = sum(
@@ -60,5 +64,8 @@ class Predicting(ABC):
         if self.classes is None:
             votes = point_losses(first.loss, self.predict(rows.table), rows.y)
         else:
-            votes = margins(np, self.predict_proba(rows.table)[None], rows.y) <= 1e-12
+            try:
+                votes = margins(np, self.predict_proba(rows.table)[None], rows.y) <= 1e-12
+            except NoClassesError:
+                votes = np.array(np.nan)
         return Evaluation(float(gibbs), float(votes.mean()))

@@ -125,6 +125,12 @@ def test_pairs_come_from_different_chains():
     assert (found.risk, found.joint_error, found.disagreement) == (0.5, 0.125, 0.75)
 
 
+def test_a_few_chains_that_disagree_strongly_still_get_a_vote_bound(post):
+    opposed = gather_evidence(np.resize([0.9, 0.0], (2, 37)), 1.0, exact=False, clipped=0, nans=0)
+    assert opposed.disagreement > 0.8
+    assert replace(post, _evidence=opposed).certificate(of="vote").bound == 1
+
+
 def test_the_vote_pays_for_its_choice_of_bound(post):
     vote, share = post.certificate(of="vote"), 0.05 / 3
     facts = vote.to_dict()

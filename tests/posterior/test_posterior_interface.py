@@ -134,8 +134,9 @@ def test_chains_that_only_change_their_radius_fail(mixed):
 
 
 def test_a_constant_risk_from_moving_parameters_passes():
-    post = tiny((np.abs(ROWS) * y[:, None], y), 30.0, chains=4, draws=6000)
-    assert post.risk == 0
+    # Each row comes once with each label, so every w errs on exactly half.
+    post = tiny((np.repeat(ROWS[:24], 2, axis=0), np.resize([1, -1], 48)), chains=4, draws=1000)
+    assert (np.asarray(post.to_arviz()["sample_stats"]["risk"]) == 0.5).all()
     assert post.diagnostics.ok
 
 

@@ -88,6 +88,7 @@ def test_a_constrained_site():
     np.testing.assert_allclose(post.draws["wait"], 1 / drawn)
     assert post.risk == pytest.approx(np.mean(drawn - COUNTS.mean() * np.log(drawn)))  # No Jacobian in it.
     assert list(post.summary().index) == ["rate", "wait"]
+    assert post.predict(None) == pytest.approx([drawn.mean()])
 
 
 def test_a_hierarchical_prior_with_a_moving_support_a_simplex_and_a_plate():

@@ -97,6 +97,7 @@ def binary(fn, **options):
         ({"loss": binary(jnp.multiply, steer=lambda s, y: s.sum())}, "steer returned shape"),
         ({"model": gp.Model(lambda X: good_prior(), linear)}, "prior.* no arguments"),
         ({"model": gp.Model(good_prior, lambda w: w)}, r"predict\(params, X\)"),
+        ({"model": gp.Model(good_prior, lambda w, X: X @ w + normal())}, "predict has the site 'bad'"),
         ({"loss": binary(lambda s: s)}, r"fn\(scores, y\)"),
     ],
 )

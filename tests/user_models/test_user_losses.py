@@ -167,3 +167,14 @@ def test_a_nan_met_later_is_counted_and_leaves_no_certificate():
     with pytest.raises(ValueError, match=r"NaN [1-9]\d* times"):
         post.certificate()
     assert "No certificate" in str(post)
+
+
+def test_scores_that_name_no_class_still_have_a_gibbs_risk():
+    model = gp.Model(LOCATION.prior, lambda slope, X: {"margin": slope * X[:, 0]})
+    loss = gp.Loss(lambda s, y: jax.nn.sigmoid(-y * s["margin"]), task="binary", value_range=(0, 1))
+    post = tiny((X, LABELS), model=model, loss=loss, sampler="slice", draws=2)
+    found = post.evaluate((X, LABELS))
+    assert found.gibbs_risk == pytest.approx(post.certificate().risk)
+    assert np.isnan(found.vote_risk)
+    with pytest.raises(ValueError, match=r"use scores\(X\)"):
+        post.predict(X)
