@@ -1,0 +1,69 @@
+site_name: gibbspost
+site_description: Gibbs posteriors with NumPyro, and PAC-Bayes risk certificates for their draws
+use_directory_urls: false
+exclude_docs: hooks/
+hooks: [docs/hooks/formulas.py]
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+
+nav:
+  - index.md
+  - Guides:
+      - Data: data.md
+      - Models and losses: models.md
+      - Diagnostics: diagnostics.md
+      - Sweeps and model selection: sweeps.md
+      - Choosing and comparing: comparing.md
+      - Calibrated intervals: calibration.md
+      - Learners: learners.md
+      - scikit-learn: scikit-learn.md
+      - Saving and checkpoints: saving.md
+      - The command line: command-line.md
+      - Clusters: clusters.md
+  - Background:
+      - How it works: method.md
+      - Bounds: bounds.md
+      - Audit: audit.md
+      - Performance: performance.md
+      - Published results: published.md
+      - Architecture: architecture.md
+  - API reference: api.md
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.arithmatex:
+      generic: true
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      toc_depth: 3
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_options:
+              warn_missing_types: false
+            docstring_section_style: list
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
