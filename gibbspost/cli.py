@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 from itertools import combinations
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import gibbspost as gp
@@ -320,10 +321,11 @@ def _as_json(value: Any) -> str:
 
 
 def _as_csv(columns: dict[str, list[Any]]) -> str:
-    text = io.StringIO()
+    lines: list[str] = []
     rows: Iterable[Iterable[Any]] = (columns, *zip(*columns.values(), strict=True))
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
-    return text.getvalue()
+    # Python 3.11 quotes a carriage return in a cell only if the writer's own lines end in one.
+    csv.writer(SimpleNamespace(write=lines.append)).writerows(map(_cell, row) for row in rows)
+    return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
 
 
 def _cell(value: Any) -> Any:

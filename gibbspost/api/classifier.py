@@ -17,6 +17,7 @@ from gibbspost.models.losses import Loss, check_loss, data_task
 from gibbspost.models.spec import AnyModel, Kernel, LearnedPrior
 from gibbspost.results.certificate import Certificate
 from gibbspost.results.evaluation import Evaluation
+from gibbspost.results.posterior import Posterior
 
 
 class GibbsClassifier(ClassifierMixin, BaseEstimator):
@@ -34,6 +35,8 @@ class GibbsClassifier(ClassifierMixin, BaseEstimator):
         posterior_: The `Posterior`, with its draws, diagnostics, plot and `save`.
         classes_: The labels, in the order of `predict_proba`'s columns.
     """
+
+    posterior_: Posterior
 
     def __init__(
         self,

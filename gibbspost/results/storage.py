@@ -68,7 +68,8 @@ def _arviz_groups(result: Result) -> tuple[dict[str, "xr.Dataset"], dict[int, st
     posteriors, weights = (
         (result.posteriors, result.weights) if isinstance(result, Selection) else ([result], [1])
     )
-    groups, placed = {}, {}
+    groups: dict[str, xr.Dataset] = {}
+    placed = {}
     for index, post in enumerate(posteriors):
         suffix = "" if index == np.argmax(weights) else f"_{index}"
         groups |= _groups(posterior_tree(post), suffix)

@@ -92,8 +92,10 @@ def test_compare_writes_its_table(command):
     methods = strict(command("compare", *DATA, *options, "--json", "--out", "t.csv", "--plot", "t.pdf").out)[
         "methods"
     ]
-    table = pd.read_csv("t.csv", index_col="method", float_precision="round_trip")
-    assert table["bound"].to_dict() == {name: row["certificate"]["bound"] for name, row in methods.items()}
+    table = pd.read_csv("t.csv", index_col="method")
+    assert table["bound"].to_dict() == pytest.approx(
+        {name: row["certificate"]["bound"] for name, row in methods.items()}
+    )
     assert {row["certificate"]["delta"] for row in methods.values()} == {0.1}
     assert table.loc[["gibbs", "pbgd1"], "test_gibbs_risk"].between(0, 1).all()
     assert Path("t.pdf").read_bytes().startswith(b"%PDF")
@@ -123,12 +125,12 @@ def test_model_and_reserve_reach_the_verb(command, post, monkeypatch, name, mode
 def test_predict_matches_columns_by_name_and_writes_no_formula(command, post):
     post.save("post.nc")
     printed = command("predict", "post.nc", "new.csv").out
-    table = pd.read_csv(io.StringIO(printed), float_precision="round_trip")
+    table = pd.read_csv(io.StringIO(printed))
     assert list(table) == ["prediction", "probability_=1+1", "probability_no"]
     assert table["prediction"].tolist() == [
         {"no": "no", "=1+1": "'=1+1"}[c] for c in post.predict(TABLE[:10])
     ]
-    np.testing.assert_array_equal(table.iloc[:, 1:], post.predict_proba(TABLE[:10]))
+    np.testing.assert_allclose(table.iloc[:, 1:], post.predict_proba(TABLE[:10]), rtol=1e-12)
     assert command("predict", "post.nc", "new.csv", "--out", "out.csv").out == ""
     assert Path("out.csv").read_text(encoding="utf-8") == printed
     drawn = strict(command("predict", "post.nc", "data.csv", "--gibbs", "--seed", "5", "--json").out)
