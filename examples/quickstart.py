@@ -13,6 +13,4 @@ print(post, end="\n\n")
 certificate = post.certificate(delta=0.05)
 measured = post.evaluate((X_test, y_test))
 print(f"With 95% confidence, predict_gibbs errs on at most {certificate.bound:.1%} of new rows.")
-print(
-    f"On {len(y_test)} test rows it errs on {measured.gibbs_risk:.1%}, and the vote on {measured.vote_risk:.1%}."
-)
+print(f"On {len(y_test)} test rows it errs on {measured.gibbs_risk:.1%}.")

@@ -1,4 +1,4 @@
-"""An MkDocs hook that turns formulas into MathML as the site is built, so that it needs no script or network."""
+"""An MkDocs hook that renders formulas as MathML, so that the site needs no script and no network."""
 
 import html
 import logging

@@ -13,7 +13,7 @@ from gibbspost.api.options import FilePath, make_run, verb
 from gibbspost.api.problem import Problem, pose, read_for, split_for
 from gibbspost.api.sampling import sample_problem
 from gibbspost.models.losses import Loss, check_loss
-from gibbspost.models.spec import AnyModel, check_model
+from gibbspost.models.spec import AnyModel, Voters, check_model
 from gibbspost.results.exports import reported_draws
 from gibbspost.results.posterior import Calibration, Posterior
 from gibbspost.sampling import hosts
@@ -69,6 +69,8 @@ def calibrate(
             "calibrate refuses the 0-1 loss: it does not identify the length of w, so no interval can cover. "
             'Use loss="logistic" or "hinge"'
         )
+    if isinstance(model, Voters):
+        raise ValueError("calibrate needs parameters to give intervals for, and Voters has none")
     dataset = read_for(loss, data, target, drop)
     call = ("calibrate", dataset.fingerprint, model, loss, level, bootstraps, reserve, split_seed)
     run = make_run(call, seed, progress, sampler, chains, draws, particles, moves, checkpoint)
@@ -82,7 +84,8 @@ def calibrate(
     lam, coverage, failure = float(found["lam"]), float(found["coverage"]), ""
     if not found["converged"]:
         failure = (
-            f"the search did not converge in {MAX_ROUNDS} rounds; the coverage is {coverage:.1%}, not {level:.1%}. "
+            f"the search did not converge in {MAX_ROUNDS} rounds; "
+            f"the coverage is {coverage:.1%}, not {level:.1%}. "
             "The data may not identify the parameters, or the prior may dominate; or try more bootstraps."
         )
         warnings.warn(f"calibrate: {failure}", stacklevel=3)

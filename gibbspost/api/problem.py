@@ -44,8 +44,9 @@ class Problem:
         """What the pilot needs to find the lam of the best certificate."""
         if self.setup.loss.value_range is None:
             raise ValueError(
-                f'lam="auto" looks for the best certificate, and the loss {self.setup.loss} has no range, so it has '
-                "none. Give a lam, give the loss a value_range, or use gibbspost.calibrate to get intervals that cover"
+                f'lam="auto" looks for the best certificate, and the loss {self.setup.loss} has no range, '
+                "so it has none. Give a lam, give the loss a value_range, "
+                "or use gibbspost.calibrate to get intervals that cover"
             )
         flags = np.zeros(self.setup.m, bool)
         flags[self.training.certified] = True
@@ -56,7 +57,8 @@ class Problem:
         width = predictor.mean.size if isinstance(predictor, LinearPredictor) else self.target.dim
         require_memory(
             3 * 8 * run.chains * (run.draws * width + run.particles * self.target.dim),
-            f"{run.chains} chains of {run.draws:,} draws and {run.particles:,} particles, with {width:,} parameters",
+            f"{run.chains} chains of {run.draws:,} draws and {run.particles:,} particles, "
+            f"with {width:,} parameters",
             "use fewer draws or particles, or a smaller model",
         )
 
@@ -97,7 +99,8 @@ def _learn_mean(features: np.ndarray, signs: np.ndarray) -> np.ndarray:
 def _notes(predictor: Predictor) -> tuple[str, ...]:
     if isinstance(predictor, LinearPredictor) and isinstance(predictor.features, FourierFeatures):
         return (
-            f"The kernel is approximated by {len(predictor.mean)} random Fourier features, fixed by split_seed.",
+            f"The kernel is approximated by {len(predictor.mean)} random Fourier features, "
+            "fixed by split_seed.",
         )
     return ()
 

@@ -50,8 +50,8 @@ def sample(
             sqrt(m). With 0 it is fitted on all rows, and the certificate is then only an estimate.
         split_seed: Fixes which rows are reserved.
         seed: Fixes the Monte Carlo noise.
-        progress: Show progress on stderr. By default a terminal or a notebook gets a live bar, and a file gets
-            a few lines if the run is long.
+        progress: Show progress on stderr. By default a terminal or a notebook gets a live bar, and a file
+            gets a few lines if the run is long.
         sampler: `"nuts"`, `"hmc"` or the gradient-free `"slice"`. `"auto"` is NUTS wherever there is a force.
         chains: The number of independent runs.
         draws: The draws kept from each.

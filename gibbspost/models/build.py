@@ -112,7 +112,7 @@ def _prior_mean(model: Linear | Kernel | Stumps, width: int, outputs: int) -> np
 def _row_basis(rows: np.ndarray) -> np.ndarray:
     """Orthonormal directions that span the rows, by falling singular value.
 
-    An isotropic prior is the same in any orthonormal basis, so this choice does not make it depend on the rows.
+    An isotropic prior is the same in any orthonormal basis, so this choice does not tie it to the rows.
     """
     if rows.shape[1] > len(rows):
         return np.linalg.svd(rows, full_matrices=False)[2].T

@@ -26,7 +26,7 @@ Draws = dict[str, np.ndarray]
 
 
 class View(NamedTuple):
-    """A predictor at some rows. A draw's score is Gaussian, with mean `scores(draws)` and deviation `noise`."""
+    """A predictor at some rows. A draw's score is Gaussian, with mean `scores(draws)` and sd `noise`."""
 
     scores: Callable[[Any], Any]
     noise: np.ndarray | None = None
@@ -49,7 +49,7 @@ class KernelMean:
 
 @dataclass(frozen=True)
 class LinearPredictor:
-    """Scores linear in a feature map, with weights w = mean + scale · (basis z + prior noise outside the basis).
+    """Scores linear in a feature map, with w = mean + scale · (basis z + prior noise outside the basis).
 
     Attributes:
         basis: Orthonormal columns that span the training rows, the most informative first. None for an exact

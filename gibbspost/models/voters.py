@@ -26,7 +26,8 @@ def voter_codes(classifiers: Sequence[Any], X: np.ndarray, classes: np.ndarray) 
         stray = votes[codes[index] < 0]
         if stray.size and not (stray.dtype.kind in "fiu" and (np.isnan(stray) | (stray == 0)).all()):
             raise ValueError(
-                f"voter {index} returned {stray.tolist()[0]!r}, which is not among the labels {classes.tolist()}"
+                f"voter {index} returned {stray.tolist()[0]!r}, "
+                f"which is not among the labels {classes.tolist()}"
             )
     return codes
 

@@ -52,7 +52,7 @@ class Certificate:
     _details: dict[str, Any] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON values: the attributes, the theorem's other inputs, the data's hash, seeds and version."""
+        """Plain JSON values: the attributes, the theorem's inputs, the data's hash, seeds and version."""
         values = asdict(self)
         details = values.pop("_details")
         return {**values, "assumptions": list(self.assumptions), "vacuous": self._vacuous, **details}

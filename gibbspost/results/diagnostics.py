@@ -1,4 +1,4 @@
-"""Whether the chains mixed, and what to try if they did not. None of this bears on a certificate's validity."""
+"""Whether the chains mixed, and what to try if they did not. A certificate holds either way."""
 
 from dataclasses import dataclass
 
@@ -108,7 +108,10 @@ def diagnose_draws(
 
 
 def nan_problem(nans: int) -> list[str]:
-    sentence = f"The loss was NaN {nans} times. Those points were refused, and there is no certificate. Repair the loss."
+    sentence = (
+        f"The loss was NaN {nans} times. Those points were refused, and there is no certificate. "
+        "Repair the loss."
+    )
     return [sentence] if nans else []
 
 

@@ -113,7 +113,7 @@ def posterior_tree(post: "Posterior") -> "xr.DataTree":
 
 
 def sweep_tree(sweep: "Sweep") -> "xr.DataTree":
-    """The group `sweep` holds the curves. `posterior` holds each chain's kept particle at each distinct lam."""
+    """The group `sweep` holds the curves, and `posterior` each chain's kept particle at each distinct lam."""
     import xarray as xr
 
     curves = sweep.to_frame().set_index("lam")

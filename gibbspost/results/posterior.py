@@ -134,7 +134,8 @@ class Posterior(Predicting):
             delta: The chance that the bound fails, over the data and the run. The default is what the verb
                 was given, or else 0.05.
             method: `"seeger"`, `"mcallester"` or `"catoni"`.
-            c: Catoni's constant, chosen without looking at the data. By default a grid is searched and paid for.
+            c: Catoni's constant, chosen without looking at the data. By default a grid is searched and
+                paid for.
             of: `"gibbs"` bounds `predict_gibbs`, and `"vote"` bounds `predict`.
         """
         setup = self._setup
@@ -160,7 +161,7 @@ class Posterior(Predicting):
         return summary_frame(self, check_fraction("level", level))
 
     def to_arviz(self) -> Any:
-        """The draws and sampler statistics: an `InferenceData` under ArviZ 0.x, and a `DataTree` under 1.x."""
+        """The draws and sampler statistics: an `InferenceData` under ArviZ 0.x, a `DataTree` under 1.x."""
         from gibbspost.results.exports import for_arviz, posterior_tree
 
         return for_arviz(posterior_tree(self))

@@ -132,7 +132,8 @@ def describe_selection(selection: "Selection") -> str:
     return "\n".join(
         [
             verdict if unmixed else "Mixed: every model's posterior passed its checks.",
-            f"Mixture of {len(selection.weights)} models at lam = {selection.lam:.4g}, beta = {selection.beta:.4g}",
+            f"Mixture of {len(selection.weights)} models at lam = {selection.lam:.4g}, "
+            f"beta = {selection.beta:.4g}",
             *(
                 _row(f"weight {weight:.4f}", f"risk {post.risk:.4f}, KL {post.kl:5.2f}: {post._setup.model}")
                 for weight, post in zip(selection.weights, selection.posteriors, strict=True)
@@ -140,7 +141,7 @@ def describe_selection(selection: "Selection") -> str:
             *_certificate_rows(setup, {f"{name} ": issue for name, issue in certificates.items()}),
             _row(
                 "note",
-                "Each bound spends the whole of delta. To keep the best of the three, ask each for delta / 3.",
+                "Each bound spends the whole of delta. To keep the best of three, ask each for delta / 3.",
             ),
         ]
     )

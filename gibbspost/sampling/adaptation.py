@@ -1,4 +1,4 @@
-"""How the pilot tunes a rung from its particles: the mass, the step, the widths, and how fast moves forget."""
+"""How the pilot tunes a rung from its particles: the mass, step and widths, and how fast moves forget."""
 
 import math
 
@@ -93,7 +93,7 @@ def with_width(tuning: Tuning, mover: Mover, z: np.ndarray, rng: np.random.Gener
 
 
 def memory(before: Points, after: Points) -> float:
-    """How much the particles remember: the larger of the energy's correlation and the coordinates' mean one."""
+    """What the particles remember: the larger of the energy's correlation and the coordinates' mean one."""
     energy = _correlation(_ranks(np.asarray(before.energy)), _ranks(np.asarray(after.energy)))
     return float(max(energy[0], _correlation(np.asarray(before.z), np.asarray(after.z)).mean(), 0))
 

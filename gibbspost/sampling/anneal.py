@@ -64,7 +64,7 @@ def advance(
 def pick(
     population: Population, rise: float, rngs: Sequence[np.random.Generator]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One particle of each run, drawn by its weight at `rise` above the population's lam; and log Zhat there."""
+    """One particle of each run, drawn by weight at `rise` above the population's lam; and log Zhat there."""
     log_weights, gain = reweight(population.log_weights, population.energy, rise)
     chosen = [resample(weights, rng, 1)[0] for weights, rng in zip(log_weights, rngs, strict=True)]
     return population.z[np.arange(len(chosen)), chosen], population.log_z + gain

@@ -26,7 +26,7 @@ _ARRIVED = 1.6
 
 @dataclass
 class Bootstraps:
-    """`count` resamples of the rows. Each remembers where its posterior lay, as a warm start at the next lam."""
+    """`count` resamples of the rows. Each remembers where its posterior lay, to start there next time."""
 
     target: Target
     rows: int
@@ -38,7 +38,7 @@ class Bootstraps:
         self._shifts = np.zeros((FULL_SETS + self.count, self.target.dim), self.target.dtype)
 
     def draw(self, piloted: Piloted) -> np.ndarray:
-        """Sets of draws at the lam where the pilot ended: `FULL_SETS` of the full data, then one a resample."""
+        """Sets of draws at the pilot's last lam: `FULL_SETS` of the full data, then one a resample."""
         plan, particles = piloted.plan, piloted.particles
         tuning, chances = plan.tuning(len(plan.lams) - 1), np.full(self.rows, 1 / self.rows)
 
@@ -60,9 +60,7 @@ class Bootstraps:
             )
 
 
-def _draws(
-    mover: Mover, tuning: Tuning, z: np.ndarray, rng: np.random.Generator, moves: int
-) -> np.ndarray:
+def _draws(mover: Mover, tuning: Tuning, z: np.ndarray, rng: np.random.Generator, moves: int) -> np.ndarray:
     """Move the particles until they stop drifting, then keep a few more positions of each."""
     points = mover.evaluate(z, tuning)
     for move in range(1, _MOST_MOVES):

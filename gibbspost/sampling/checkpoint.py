@@ -1,6 +1,6 @@
 """Checkpoints: one NumPy `.npz` file of named sections.
 
-Every random stream is named by its place in the run, so any saved state continues to the same draws. The clock
+Each random stream is named by its place in the run, so any saved state continues to the same draws. The clock
 decides only when the file is written.
 """
 

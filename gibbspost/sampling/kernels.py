@@ -88,7 +88,7 @@ def slice_move(
     """`SLICE_UPDATES` gradient-free slice updates; returns the points and the share that moved.
 
     They alternate between an ellipse of the pilot's Gaussian, which is quick where that fits, and a line,
-    which does not stick in heavy tails. `normals` is n × updates × dim and `uniforms` n × updates × tries + 2.
+    which does not stick in heavy tails. `normals` is n × updates × dim, `uniforms` n × updates × tries + 2.
     """
 
     def update(points: Points, inputs: tuple[Array, Array, Array]) -> tuple[Points, Array]:

@@ -112,7 +112,7 @@ def run_block(
     *,
     sampler: str,
 ) -> tuple[Array, Transitions]:
-    """`count` transitions of each chain, and where they end. Chains lie along the first axis of `z` and of the random inputs."""
+    """`count` transitions of each chain, and where they end. Chains lie along the inputs' first axis."""
     one = partial(_block, target, tuning, sampler, count)
     if len(z) == 1:  # Batching a single chain would only slow its loops down.
         return jax.tree.map(lambda values: values[None], one(z[0], keys[0], jitters[0], radii[0]))

@@ -1,4 +1,4 @@
-"""The pilot: one adaptive SMC run that picks the ladder and every rung's tuning. Its particles are not certified."""
+"""The pilot: an adaptive SMC run that picks the ladder and its tuning. Its particles are not certified."""
 
 import math
 from collections.abc import Callable
@@ -97,7 +97,8 @@ class Pilot:
                     continue
             if len(rungs) > MAX_RUNGS:
                 raise ValueError(
-                    f"the pilot stopped at its cap of {MAX_RUNGS} rungs, at lam = {rungs[-1].lam:.3g}: each rung "
+                    f"the pilot stopped at its cap of {MAX_RUNGS} rungs, at lam = {rungs[-1].lam:.3g}: "
+                    "each rung "
                     "can raise lam only a little, because the loss varies so much among the particles. "
                     "Lower lam, narrow the prior, or clip the loss"
                 )
@@ -160,7 +161,7 @@ class Pilot:
         bound = bounds.seeger(risk, kl, m, search.delta)
 
         def hopeless(best: float) -> bool:
-            # KL only grows with lam. And the bound rises with lam once lam is past the c that suits Catoni's form.
+            # KL only grows with lam. And the bound rises once lam is past the c that suits Catoni's form.
             if bounds.seeger(0.0, kl, m, search.delta) >= 0.99 * best or risk == 0:
                 return True
             odds = min(bound, 1 - 1e-9) * (1 - risk) / (risk * max(1 - bound, 1e-9))
@@ -196,7 +197,7 @@ def _finite_mean(values: object) -> float:
 
 
 def _rise(log_weights: np.ndarray, energy: np.ndarray, most: float) -> float:
-    """The rise of lam, up to `most`, at which the ESS of the particles with a finite energy falls to `RUNG_ESS`.
+    """The rise of lam, up to `most`, at which the ESS of the finite-energy particles falls to `RUNG_ESS`.
 
     The search is on a log scale, since a heavy-tailed loss can need rises of any size.
     """
@@ -223,6 +224,7 @@ def _check_precision(rung: Rung, *, whole: bool) -> None:
     spread = np.concatenate([np.abs(np.diag(tuning.factor)), tuning.scale])
     if rough_energy or (spread < 30 * eps * np.abs(tuning.center)).any():
         raise ValueError(
-            f"at lam = {rung.lam:.3g} the posterior is too narrow for {energy.dtype} precision: rounding errors "
+            f"at lam = {rung.lam:.3g} the posterior is too narrow for {energy.dtype} precision: "
+            "rounding errors "
             "would decide the moves. Lower lam, or rescale the data or the loss"
         )

@@ -1,4 +1,4 @@
-"""What is checked on a few prior draws before a run: NaN losses and gradients, and whether there is a force."""
+"""Checks on a few prior draws before a run: NaN losses and gradients, and whether there is a force."""
 
 import warnings
 
@@ -55,8 +55,9 @@ def choose_sampler(target: Target, sampler: str, rng: np.random.Generator) -> st
         broken = np.isnan(force).any(axis=1) & np.isfinite(energy)
         if broken.any():
             raise ValueError(
-                f"the gradient of the loss is NaN at the start, on {_first_nan_row(target, z[broken][:1], force=True)} "
-                f'for a draw from the prior, though the loss is not; {_REMEDY}. Give a steer, or use sampler="slice"'
+                "the gradient of the loss is NaN at the start, "
+                f"on {_first_nan_row(target, z[broken][:1], force=True)} for a draw from the prior, "
+                f'though the loss is not; {_REMEDY}. Give a steer, or use sampler="slice"'
             )
     if force.any() or sampler == "slice":
         return "nuts" if sampler == "auto" else sampler

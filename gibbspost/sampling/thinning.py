@@ -1,4 +1,4 @@
-"""The pilot's last job: try the chains' own sampler from a few of its particles, and preset their thinning."""
+"""The pilot's last job: try the chains' own sampler from a few particles, and preset their thinning."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -44,7 +44,7 @@ def preset_thinning(
         if correlation <= _CORRELATION:
             return lag
     needed = math.ceil(lag * math.log(_CORRELATION) / math.log(min(correlation, 0.999)))
-    # Where even the most thinning would fall far short, it would only make the user wait for the same verdict.
+    # Where even the most thinning would fall far short, it would only delay the same verdict.
     return min(needed, MOST_THINNING) if needed <= 3 * MOST_THINNING else least
 
 

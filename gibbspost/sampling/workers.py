@@ -60,7 +60,7 @@ class Workers:
         return [future.result() for future in futures]
 
     def mover(self, target: Target, sampler: str, device: Any = None, *, shared: bool = False) -> Mover:
-        """A mover for one thread, or one that is `shared`: driven by the caller's thread, with all workers."""
+        """A mover for one thread, or a `shared` one: driven by the caller's thread, with all workers."""
         device = device or jax.local_devices()[0]
         batch = None if batches_chains(device) else CPU_BATCH
         spread = self.map if shared else map
