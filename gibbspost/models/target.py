@@ -27,8 +27,10 @@ from gibbspost.models.predictors import (
 from gibbspost.models.spec import Model
 from gibbspost.models.user_functions import UserPredictor
 
-# Rows are processed in blocks of about this many, so that the scores of a batch of particles stay in cache.
+# Rows are processed in blocks of about this many, which bounds the memory that a batch of particles needs.
 BLOCK_ROWS = 1024
+# With one linear score a row there is little to hold, and slicing out fewer blocks is faster.
+_LINEAR_BLOCKS = 8
 
 
 @dataclass(frozen=True)
@@ -235,9 +237,9 @@ class Target:
         )[0]
 
 
-def _in_blocks(values: np.ndarray, dtype: type) -> np.ndarray:
+def _in_blocks(values: np.ndarray, dtype: type, block_rows: int) -> np.ndarray:
     """blocks × ... × rows. Sizes are rounded up, so that similar numbers of rows share compiled code."""
-    blocks = max(1, round(len(values) / BLOCK_ROWS))
+    blocks = max(1, round(len(values) / block_rows))
     size = 16 * math.ceil(len(values) / blocks / 16)
     cast = values.astype(dtype if values.dtype.kind == "f" else np.int32)
     padding = np.repeat(cast[:1], blocks * size - len(values), axis=0)
@@ -272,7 +274,8 @@ def make_target(predictor: Predictor, loss: Loss, X: np.ndarray, y: np.ndarray) 
         assert isinstance(predictor, UserPredictor)
         prior = scorer = UserModel(predictor.model, tuple((k, tuple(v)) for k, v in predictor.shapes.items()))
     dtype = np.float32 if loss._is_error_rate and isinstance(prior, StandardNormal) else np.float64
-    blocks = {name: _in_blocks(values, dtype) for name, values in rows.items()}
+    block_rows = BLOCK_ROWS * (_LINEAR_BLOCKS if scorer == LinearScorer(1) else 1)
+    blocks = {name: _in_blocks(values, dtype, block_rows) for name, values in rows.items()}
     target = Target(blocks, np.zeros(blocks["y"].shape, dtype), prior, scorer, loss, scale_free)
     target = target.reweighted(np.ones(len(X)))
     return _with_behaviour(target) if target.is_users else target
