@@ -169,5 +169,8 @@ def _fingerprint(X: Any, y: np.ndarray) -> str:
 
 def _training_fingerprint(classifier: Any) -> str | None:
     """The hash of the rows that one of our own posteriors or learners was fitted on."""
+    classifier = getattr(classifier, "__self__", classifier)  # A method stands for its object.
+    classifier = getattr(classifier, "posterior_", classifier)
     terms = getattr(getattr(classifier, "_setup", None), "terms", getattr(classifier, "_terms", None))
+    terms = getattr(classifier, "_global_terms", terms)
     return terms.provenance.get("data_hash") if isinstance(terms, Terms) else None

@@ -83,7 +83,7 @@ def pose(model: AnyModel, loss: Loss, data: Prepared, seed: int, delta: float = 
     if not isinstance(model, Voters | Model):
         predictor = hosts.first_hosts_copy(predictor)
     baseline = None if data.schema.classes is None else float(1 - np.bincount(data.y).max() / len(data.y))
-    terms = Terms.of_data(data, seed=check_count("seed", seed, 0))
+    terms = Terms.of_data(data, seed=check_count("seed", seed, 0)).for_model(model, data)
     setup = Setup(
         predictor, loss, data.schema, terms, describe(model), len(data.y), delta, baseline, _notes(predictor)
     )

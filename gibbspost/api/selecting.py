@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,8 @@ def select(
 
 
 def _select(problems: list[Problem], prior: np.ndarray, fixed: float | None, run: Run) -> Selection:
-    terms, delta = problems[0].setup.terms, problems[0].setup.delta
+    terms = reduce(Terms.joined, (problem.setup.terms for problem in problems))
+    delta = problems[0].setup.delta
     low, high = value_range(problems[0].setup.loss)
     span = high - low
     pairs, local_terms = local_grid(terms, span, fixed)

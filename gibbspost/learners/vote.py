@@ -54,6 +54,7 @@ class WeightedVote(Learner):
         margins = self._voters.votes(data.X) * (2.0 * data.y - 1)[:, None]
         self.coef_, mass = program.solve(margins)
         self._certify(data, margins[data.split.certified_rows], mass, program.margin_loss)
+        self._terms = self._terms.for_model(program.model, data)
         return data
 
     def _certify(

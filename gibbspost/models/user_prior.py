@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpyro import distributions, handlers
+from numpyro import distributions, handlers, validation_enabled
 from numpyro.distributions.transforms import biject_to
 from numpyro.infer.util import potential_energy
 from numpyro.primitives import Messenger
@@ -113,7 +113,8 @@ def record_sites(prior: Callable[[], Any]) -> jax.Array:
 
 def log_density(prior: Callable[[], Any], shapes: Shapes, z: jax.Array) -> jax.Array:
     """The prior's log density at one unconstrained point, Jacobians included."""
-    with alone():
+    # Without validation, NumPyro can give a finite density to a point that the prior never draws.
+    with alone(), validation_enabled():
         return -potential_energy(prior, (), {}, unflatten(z, shapes))
 
 

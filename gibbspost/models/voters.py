@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+_CHECKED_ROWS = 256
+
 
 def voter_codes(classifiers: Sequence[Any], X: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """The class code that each voter gives each row: voters × rows. The code -1 is an error on any row.
@@ -14,6 +16,8 @@ def voter_codes(classifiers: Sequence[Any], X: np.ndarray, classes: np.ndarray) 
     trees of a scikit-learn forest do, or ±1 for two classes.
     """
     codes = np.full((len(classifiers), len(X)), -1, dtype=np.int16)
+    X = X.view()
+    X.flags.writeable = False  # A voter that changed the rows would change what is certified.
     for index, classifier in enumerate(classifiers):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X does not have valid feature names")
@@ -30,6 +34,15 @@ def voter_codes(classifiers: Sequence[Any], X: np.ndarray, classes: np.ndarray) 
                 f"which is not among the labels {classes.tolist()}"
             )
     return codes
+
+
+def batch_dependent(classifiers: Sequence[Any], X: np.ndarray, classes: np.ndarray) -> list[int]:
+    """The voters whose votes change when some of the rows are shuffled and passed in smaller batches."""
+    rows = X[:_CHECKED_ROWS]
+    order = np.random.default_rng(0).permutation(len(rows))
+    parts = [part for part in np.split(order, [2, 2 + len(rows) // 4]) if len(part)]
+    apart = np.hstack([voter_codes(classifiers, rows[part], classes) for part in parts])
+    return np.flatnonzero((voter_codes(classifiers, rows, classes)[:, order] != apart).any(axis=1)).tolist()
 
 
 def _readings(classifier: Any, classes: np.ndarray) -> list[tuple[int, Any]]:

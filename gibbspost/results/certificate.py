@@ -11,11 +11,17 @@ from gibbspost import bounds
 from gibbspost._checks import check_delta, check_number, check_option
 from gibbspost._version import __version__
 from gibbspost.data import Prepared
+from gibbspost.models.spec import AnyModel, Model, Voters
+from gibbspost.models.voters import batch_dependent
 
 GIBBS_METHODS = ("seeger", "mcallester", "catoni")
 IID = "The rows are independent draws from the distribution that the predictor will meet."
 NO_UNSEEN_CLASS = "That distribution has no class that these rows lack."
 CHOSEN_BLIND = "The model, voters, widths and loss scales were chosen without looking at these rows."
+ONE_TRY = "This is not the best of several seeds, splits, runs or methods: the best of K needs delta / K."
+GIVEN_C = "Catoni's c was chosen without looking at these rows."
+_ROW_BY_ROW = "Each voter treats each row alone. That was tried on a few batches, which is no proof."
+_OWN_PRIOR = "Each distribution in the prior draws from the density that its log_prob states."
 
 
 @dataclass(frozen=True, repr=False)
@@ -121,8 +127,27 @@ class Terms:
         return cls(
             m=len(data.split.certified_rows),
             faults=(leak,) if data.split.leaks else (),
-            assumptions=(IID, *classes, CHOSEN_BLIND),
+            assumptions=(IID, *classes, CHOSEN_BLIND, ONE_TRY),
             provenance={"data_hash": data.fingerprint, "split_seed": data.split.seed, **provenance},
+        )
+
+    def for_model(self, model: AnyModel, data: Prepared) -> "Terms":
+        """With the conditions that the user's own functions must meet."""
+        if not isinstance(model, Voters):
+            return self.assuming(_OWN_PRIOR) if isinstance(model, Model) else self
+        if found := batch_dependent(model.classifiers, data.X, np.asarray(data.schema.classes)):
+            return self.failing(
+                f"Voter {found[0]} answers differently for the same row in another batch, so it is not a "
+                "fixed function of the row."
+            )
+        return self.assuming(_ROW_BY_ROW)
+
+    def joined(self, other: "Terms") -> "Terms":
+        """With the faults and assumptions of another part of the same mixture."""
+        return replace(
+            self,
+            faults=tuple(dict.fromkeys(self.faults + other.faults)),
+            assumptions=tuple(dict.fromkeys(self.assumptions + other.assumptions)),
         )
 
     def paying(self, choice: Choice) -> "Terms":
@@ -213,7 +238,7 @@ def gibbs_certificate(
             terms = terms.paying(Choice.among(len(grid), "c from a grid", "values of c"))
         else:
             grid = [check_number("c", c, positive=True)]
-            terms = terms.assuming("Catoni's c was chosen without looking at these rows.")
+            terms = terms.assuming(GIVEN_C)
         bound, details["c"] = min(
             (bounds.catoni(unit_risk, kl + terms.penalty, terms.m, delta, value), value) for value in grid
         )

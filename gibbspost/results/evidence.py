@@ -8,7 +8,13 @@ import numpy as np
 from gibbspost import bounds
 from gibbspost._checks import check_option
 from gibbspost.models.losses import Loss
-from gibbspost.results.certificate import Certificate, Terms, best_vote_certificate, gibbs_certificate
+from gibbspost.results.certificate import (
+    GIVEN_C,
+    Certificate,
+    Terms,
+    best_vote_certificate,
+    gibbs_certificate,
+)
 
 # Under a sound run, Khat falls below minus this with a chance of at most exp(-this).
 _IMPOSSIBLE_KHAT = 20.0
@@ -76,14 +82,18 @@ def noting_clips(terms: Terms, loss: Loss, clipped: int) -> Terms:
     )
 
 
+def checking_khat(terms: Terms, khat: float) -> Terms:
+    if khat > -_IMPOSSIBLE_KHAT:
+        return terms
+    return terms.failing(f"Khat is {khat:.1f}, which a sound run all but never gives.")
+
+
 def certify_evidence(
     evidence: Evidence, terms: Terms, loss: Loss, delta: float, *, method: str, c: float | None, of: str
 ) -> Certificate:
     check_option("of", of, ("gibbs", "vote"))
     limits = value_range(loss, evidence.nans)
-    if not evidence.kl > -_IMPOSSIBLE_KHAT:
-        terms = terms.failing(f"Khat is {evidence.kl:.1f}, which a sound run all but never gives.")
-    terms = noting_clips(terms, loss, evidence.clipped)
+    terms = noting_clips(checking_khat(terms, evidence.kl), loss, evidence.clipped)
     kl = max(evidence.kl, 0.0) if np.isfinite(evidence.kl) else np.inf
     evidence = replace(evidence, kl=kl)
 
@@ -96,6 +106,7 @@ def certify_evidence(
     if not loss._is_error_rate:
         raise ValueError(f'of="vote" exists only for the zero_one and probit losses, not for {loss}')
     unpaid = replace(terms, choices=())
+    terms = terms if c is None else terms.assuming(GIVEN_C)
     return _vote(
         evidence, terms, loss, delta, lambda share: bounds.vote_factor_two(gibbs(unpaid, share).bound)
     )

@@ -10,7 +10,7 @@ from gibbspost import bounds
 from gibbspost._checks import check_delta, check_option
 from gibbspost.results.certificate import GIBBS_METHODS, Certificate, Choice, Terms
 from gibbspost.results.ensemble import Ensemble
-from gibbspost.results.evidence import Evidence, certify_evidence, value_range
+from gibbspost.results.evidence import Evidence, certify_evidence, checking_khat, value_range
 from gibbspost.results.local import SAMPLED, issue_local
 from gibbspost.results.posterior import Posterior
 from gibbspost.results.predicting import Predicting
@@ -53,7 +53,7 @@ class Selection(Predicting):
         parts = [post._evidence for post in self.posteriors]
         return Evidence(
             risk=float(self.weights @ [part.risk for part in parts]),
-            kl=bounds.mixture_kl(self.weights, self._prior_weights, [max(part.kl, 0) for part in parts]),
+            kl=bounds.mixture_kl(self.weights, self._prior_weights, np.fmax([part.kl for part in parts], 0)),
             clipped=sum(part.clipped for part in parts),
             nans=sum(part.nans for part in parts),
         )
@@ -73,9 +73,8 @@ class Selection(Predicting):
         setup, evidence = self.posteriors[0]._setup, self._evidence()
         delta = check_delta(setup.delta if delta is None else delta)
         if check_option("method", method, GIBBS_METHODS + LOCAL_METHODS) in GIBBS_METHODS:
-            return certify_evidence(
-                evidence, self._global_terms, setup.loss, delta, method=method, c=None, of=of
-            )
+            terms = checking_khat(self._global_terms, np.min([post._evidence.kl for post in self.posteriors]))
+            return certify_evidence(evidence, terms, setup.loss, delta, method=method, c=None, of=of)
         check_option("of, for a local bound,", of, ("gibbs",))
         terms, (low, high) = self._local_terms, value_range(setup.loss, evidence.nans)
         if any(post._sampling.sampler != "exact" for post in self.posteriors):

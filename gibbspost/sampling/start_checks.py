@@ -33,9 +33,10 @@ def _has_gradient(target: Target, z: np.ndarray) -> bool:
 
 
 def probe(target: Target) -> np.ndarray:
-    """The energies of fixed prior draws: they tell the user's functions apart."""
+    """Fixed prior draws and their energies: they tell the user's functions apart."""
     with precision(target.dtype == np.float64):
-        return np.asarray(_energy(target, target.draw_prior(np.random.default_rng(0), _DRAWS)))
+        z = target.draw_prior(np.random.default_rng(0), _DRAWS)
+        return np.column_stack([z, _energy(target, z)])
 
 
 def choose_sampler(target: Target, sampler: str, rng: np.random.Generator) -> str:
