@@ -301,7 +301,8 @@ def _predict(args: Arguments) -> None:
         chances = result.predict_proba(args.data)
         columns = {"prediction": classes[chances.argmax(axis=1)].tolist()}
         columns |= {
-            f"probability_{c}": own for c, own in zip(classes.tolist(), chances.T.tolist(), strict=True)
+            f"probability_{c}": own
+            for c, own in zip(classes.tolist(), chances.round(12).T.tolist(), strict=True)
         }
     text = _as_json(columns) + "\n" if args.json else _as_csv(columns)
     if args.out is None:

@@ -124,7 +124,8 @@ def _next_log_lam(needs: list[tuple[float, float]]) -> float:
     """From each round's (log of the stretch needed, log lam). Once the root is bracketed, interpolate."""
     wide, narrow = [pair for pair in needs if pair[0] <= 0], [pair for pair in needs if pair[0] > 0]
     if wide and narrow:
-        return float(np.interp(0, *zip(wide[-1], narrow[-1], strict=True)))
+        stretches, log_lams = zip(wide[-1], narrow[-1], strict=True)
+        return float(np.interp(0, stretches, log_lams))
     need, log_lam = needs[-1]
     return log_lam - float(np.clip(2 * need, -math.log(_LARGEST_FACTOR), math.log(_LARGEST_FACTOR)))
 

@@ -6,13 +6,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gibbspost._checks import check_count
 from gibbspost.api.options import FilePath
 from gibbspost.api.sampling import sample
-from gibbspost.data import MIN_ROWS
+from gibbspost.learners.base import validate_training_rows
 from gibbspost.models.losses import Loss, check_loss, data_task
 from gibbspost.models.spec import AnyModel, Kernel, LearnedPrior
 from gibbspost.results.certificate import Certificate
@@ -72,12 +71,7 @@ class GibbsClassifier(ClassifierMixin, BaseEstimator):
         # A fit that fails must not leave the last fit's certificate behind.
         if self.__sklearn_is_fitted__():
             del self.posterior_
-        if isinstance(X, pd.DataFrame):
-            validate_data(self, X, y, skip_check_array=True)
-            y = column_or_1d(y, warn=True)
-        else:
-            X, y = validate_data(self, X, y, ensure_min_samples=MIN_ROWS)
-            check_classification_targets(y)
+        X, y = validate_training_rows(self, X, y)
         if self._is_binary_only() and (count := len(pd.unique(y[~pd.isna(y)]))) > 2:
             raise ValueError(
                 f"Only binary classification is supported. y has {count} classes and "

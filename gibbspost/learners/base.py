@@ -20,6 +20,16 @@ DEFAULT_DELTA = 0.05
 _BLOCK_ROWS = 1024
 
 
+def validate_training_rows(estimator: BaseEstimator, X: Any, y: Any) -> tuple[Any, Any]:
+    """scikit-learn's checks for `fit`. A DataFrame passes as it is, with its text and its holes."""
+    if isinstance(X, pd.DataFrame):
+        validate_data(estimator, X, y, skip_check_array=True)
+        return X, column_or_1d(y, warn=True)
+    X, y = validate_data(estimator, X, y, ensure_min_samples=MIN_ROWS)
+    check_classification_targets(y)
+    return X, y
+
+
 class Learner(ClassifierMixin, BaseEstimator, ABC):
     """A binary classifier that is the majority vote of a posterior."""
 
@@ -52,12 +62,7 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
         # A fit that fails must not leave the last fit's certificate beside parts of a new posterior.
         if self.__sklearn_is_fitted__():
             del self._schema
-        if isinstance(X, pd.DataFrame):
-            validate_data(self, X, y, skip_check_array=True)
-            y = column_or_1d(y, warn=True)
-        else:
-            X, y = validate_data(self, X, y, ensure_min_samples=MIN_ROWS)
-            check_classification_targets(y)
+        X, y = validate_training_rows(self, X, y)
         count = len(pd.unique(y[~pd.isna(y)]))
         if count > 2:
             raise ValueError(

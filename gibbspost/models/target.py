@@ -241,7 +241,7 @@ def _in_blocks(values: np.ndarray, dtype: type, block_rows: int) -> np.ndarray:
     """blocks × ... × rows. Sizes are rounded up, so that similar numbers of rows share compiled code."""
     blocks = max(1, round(len(values) / block_rows))
     size = 16 * math.ceil(len(values) / blocks / 16)
-    cast = values.astype(dtype if values.dtype.kind == "f" else np.int32)
+    cast: np.ndarray = values.astype(dtype if values.dtype.kind == "f" else np.int32)
     padding = np.repeat(cast[:1], blocks * size - len(values), axis=0)
     stacked = np.concatenate([cast, padding]).reshape(blocks, size, *values.shape[1:])
     return np.ascontiguousarray(np.moveaxis(stacked, 1, -1))

@@ -31,7 +31,7 @@ def from_chains(
     # Khat subtracts the energy that the sampler used, which covers the reserve rows too.
     khat = float(np.mean(-chains["log_z"] - (lam and lam * energy.mean(axis=1))))
     nans = int(chains["nans"].sum() + chains["annealing_nans"].sum())
-    statistics = {name: chains[name] for name in ("acceptance", "steps", "diverging") if name in chains}
+    statistics = {name: chains[name] for name in chains if name in ("acceptance", "steps", "diverging")}
     sampling = Sampling(
         plan.sampler,
         {"risk": energy / setup.m, **statistics},

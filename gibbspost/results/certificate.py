@@ -70,8 +70,8 @@ class Certificate:
     def _headline(self) -> str:
         status = "guaranteed" if self.guaranteed else "an estimate, not guaranteed"
         vacuous = ", vacuous" if self._vacuous else ""
-        shown = math.ceil(round(self.bound * 1e4, 8)) / 1e4
-        return f"risk <= {shown:.4f} ({status}{vacuous}; {self.method}, delta = {self.delta:g}, m = {self.m})"
+        shown = format_bound(self.bound)
+        return f"risk <= {shown} ({status}{vacuous}; {self.method}, delta = {self.delta:g}, m = {self.m})"
 
     def __repr__(self) -> str:
         return f"<Certificate of {self.of}: {self._headline()}>"
@@ -202,6 +202,11 @@ def _within(shares: Mapping[str, float], delta: float) -> dict[str, float]:
     if math.fsum(shares.values()) * trim > delta:
         raise AssertionError(f"the ledger {dict(shares)} spends more than delta = {delta}")
     return {name: float(share * trim) for name, share in shares.items()}
+
+
+def format_bound(bound: float, decimals: int = 4) -> str:
+    """Rounded up, so that what is shown is a bound too."""
+    return f"{np.ceil(round(bound * 10**decimals, 8)) / 10**decimals:.{decimals}f}"
 
 
 def catoni_grid(m: int) -> np.ndarray:

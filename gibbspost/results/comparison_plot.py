@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gibbspost.results.certificate import format_bound
 from gibbspost.results.plot_style import COLORS, escape, figure_and_axes
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def _bounds(axis: "Axes", frame: "pd.DataFrame", rows: str) -> None:
     for chosen, style in styles:
         if chosen.any():
             bars = axis.barh(places[chosen], bounds[chosen], 0.65, **style)
-            texts = ["vacuous" if b >= 1 else f"{np.ceil(b * 1e3) / 1e3:.3f}" for b in bounds[chosen]]
+            texts = ["vacuous" if b >= 1 else format_bound(b, 3) for b in bounds[chosen]]
             axis.bar_label(bars, texts, padding=4, size=8)
     for kind, (marker, color, label) in _MARKS.items():
         risks = frame[f"{rows}_{kind}_risk"]

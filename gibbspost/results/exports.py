@@ -117,7 +117,7 @@ def sweep_tree(sweep: "Sweep") -> "xr.DataTree":
     import xarray as xr
 
     curves = sweep.to_frame().set_index("lam")
-    variables = {name: ("lam", column.to_numpy()) for name, column in curves.items()}
+    variables: dict[str, Any] = {name: ("lam", column.to_numpy()) for name, column in curves.items()}
     variables["chain_log_z"] = (("chain", "lam"), sweep._reading.log_z)
     datasets = {"sweep": xr.Dataset(variables, {"lam": sweep.lams})}
     if (starts := sweep._starts) is not None:

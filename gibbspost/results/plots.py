@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gibbspost.results.certificate import Certificate
+from gibbspost.results.certificate import Certificate, format_bound
 from gibbspost.results.evidence import value_range
 from gibbspost.results.local import beta_limit
 from gibbspost.results.plot_style import COLORS, figure_and_axes
@@ -69,7 +69,7 @@ def _risk_distribution(ax: "Axes", post: "Posterior", risks: np.ndarray) -> None
     ax.axvline(post.risk, color=_GREY, linestyle=":", label=f"mean {post.risk:.3g}")
     with contextlib.suppress(ValueError):  # The loss may have no certificate.
         found = post.certificate()
-        label = f"bound {found.bound:.3g} ({_status(found)})"
+        label = f"bound {format_bound(found.bound)} ({_status(found)})"
         ax.axvline(found.bound, label=label, **_bound_style(found, _RED))
     ax.set(xlabel="training risk", ylabel="share of draws", title=rf"Risk at $\lambda$ = {post.lam:.3g}")
     ax.set_ylim(0, 1.3 * ax.get_ylim()[1])
@@ -88,7 +88,9 @@ def plot_sweep(sweep: "Sweep", axes: Any) -> "Figure":
     _risks(risks, sweep, order)
     if certified:
         _bounds(risks, sweep, order, local)
-    risks.legend(loc="upper right", ncols=2, columnspacing=1, **_LEGEND)
+    risks.legend(
+        loc="upper right", ncols=2, columnspacing=0.6, handlelength=1.4, handletextpad=0.4, **_LEGEND
+    )
     _free_energy(free_energy, sweep, order)
     kl.plot(lams, sweep.kl[order], color=_BLUE, **_curve_style(sweep))
     kl.set(ylabel=r"KL$(Q_\lambda \,\Vert\, P)$ (nats)", title=_titled("Divergence from the prior", sweep))
@@ -151,7 +153,7 @@ def _bounds(
         label, style = f"local ({_status(local[0][2])})", _bound_style(local[0][2], _RED)
         ax.plot(shown, np.where(least <= top, least, np.nan), marker="s", markersize=4, label=label, **style)
     lam, low = sweep.lams[sweep._index(None)], value_range(sweep._setup.loss)[0]
-    _star(ax, lam, best.bound, rf"best: {best.bound:.3g} at $\lambda$ = {lam:.3g}")
+    _star(ax, lam, best.bound, rf"best: {format_bound(best.bound)} at $\lambda$ = {lam:.3g}")
     ax.set(title=rf"Risk and bounds ($\delta$ = {best.delta:g})", ylim=(low, low + 1.35 * (top - low)))
 
 
@@ -217,7 +219,7 @@ def _local_surface(ax: "Axes", sweep: "Sweep", local: list[tuple[float, float, C
     ax.plot(limits, lams, color="black", linewidth=1, label="edge of the feasible region")
     dots = np.array([point[:2] for point in local])
     ax.plot(dots[:, 1], dots[:, 0], "o", color="white", mec="black", mew=0.5, ms=3, label="searched grid")
-    _star(ax, best_beta, best_lam, f"best: {best.bound:.3g}")
+    _star(ax, best_beta, best_lam, f"best: {format_bound(best.bound)}")
     status = "guaranteed on the grid" if best.guaranteed else "estimate"
     ax.set(xlabel=_BETA, ylabel=_LAM, yscale="log", ylim=(lams[0], top), title=f"Local bound ({status})")
     ax.legend(loc="lower right", **_LEGEND)

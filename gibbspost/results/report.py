@@ -24,7 +24,7 @@ def _setup_rows(setup: Setup) -> list[str]:
     classes = setup.schema.classes
     task = "regression" if classes is None else f"{len(classes)} classes"
     return [
-        _row("model", f"{setup.model}, {setup.loss} loss"),
+        _row("model", f"{setup.model}, loss {setup.loss}"),
         _row(
             "data", f"{setup.m} rows ({setup.terms.m} certified), {len(setup.schema.names)} features, {task}"
         ),

@@ -245,7 +245,7 @@ class Sweep:
         spread = self.log_z_se * np.sqrt(chains)
         if spread.max() > MAX_LOG_Z_SPREAD:
             problems.append(
-                f"The chains' log Z has a standard deviation of {spread.max():.2f} at lam = "
+                f"The chains' log Z has a standard deviation of {spread.max():.3g} at lam = "
                 f"{self.lams[spread.argmax()]:.3g}. Above {MAX_LOG_Z_SPREAD} its error bars are too narrow. "
                 f"{remedy}"
             )

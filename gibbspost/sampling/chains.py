@@ -80,7 +80,7 @@ def _transitions(
 def _slice_transitions(
     mover: Mover, tuning: Tuning, z: np.ndarray, rngs: Sequence[np.random.Generator], count: int
 ) -> tuple[np.ndarray, Arrays]:
-    points, steps = mover.evaluate(z, tuning), []
+    points, steps = mover.evaluate(z, tuning), list[Arrays]()
     for _ in range(count):
         moved, acceptance = mover.move(points, tuning, rngs)
         steps.append(

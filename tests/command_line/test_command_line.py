@@ -130,7 +130,7 @@ def test_predict_matches_columns_by_name_and_writes_no_formula(command, post):
     assert table["prediction"].tolist() == [
         {"no": "no", "=1+1": "'=1+1"}[c] for c in post.predict(TABLE[:10])
     ]
-    np.testing.assert_allclose(table.iloc[:, 1:], post.predict_proba(TABLE[:10]), rtol=1e-12)
+    np.testing.assert_allclose(table.iloc[:, 1:], post.predict_proba(TABLE[:10]).round(12), rtol=1e-12)
     assert command("predict", "post.nc", "new.csv", "--out", "out.csv").out == ""
     assert Path("out.csv").read_text(encoding="utf-8") == printed
     drawn = strict(command("predict", "post.nc", "data.csv", "--gibbs", "--seed", "5", "--json").out)
