@@ -199,7 +199,8 @@ def test_another_process_predicts_without_jax(post, swept, tmp_path):
     post.save(tmp_path / "post.nc")
     swept.save(tmp_path / "swept.nc")
     script = (
-        "import sys, gibbspost as gp; post = gp.load(sys.argv[1]); post.certificate(); gp.load(sys.argv[2]).bound; "
+        "import sys, gibbspost as gp; post = gp.load(sys.argv[1]); post.certificate(); "
+        "gp.load(sys.argv[2]).bound; "
         "print(post.predict_proba([[0.1, 0.2]])[0, 1], 'jax' in sys.modules)"
     )
     command = [sys.executable, "-c", script, tmp_path / "post.nc", tmp_path / "swept.nc"]
