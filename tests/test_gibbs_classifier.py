@@ -1,10 +1,6 @@
 """`GibbsClassifier` as scikit-learn sees it."""
 
-import os
 import pickle
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import check_estimator
 
 import gibbspost as gp
 
@@ -28,17 +25,13 @@ def fitted():
     return gp.GibbsClassifier(lam=1.0, random_state=3, **SMALL).fit(X, Y)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_it_passes_check_estimator():
-    """Its many shapes each compile, so it runs unoptimised, in a process of its own.
-
-    The pilot has 128 particles too, so the two share their compiled code.
-    """
-    script = (
-        "import gibbspost as gp; from sklearn.utils.estimator_checks import check_estimator; check_estimator("
-        "gp.GibbsClassifier(lam=1.0, sampler='slice', chains=1, draws=20, particles=128, moves=1))"
+    check_estimator(
+        gp.GibbsClassifier(
+            lam=1.0, sampler="slice", chains=1, draws=20, particles=16, moves=1, progress=False
+        )
     )
-    environment = {**os.environ, "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
-    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1], env=environment, check=True)
 
 
 def test_it_is_sample_with_random_state_for_both_seeds(fitted):
