@@ -10,6 +10,7 @@ import numpy as np
 from gibbspost.sampling.tuning import Arrays
 
 T = TypeVar("T")
+_DIFFERENT = "the hosts hold different data or options; every host must make the same call on all rows"
 
 
 def count() -> int:
@@ -50,9 +51,14 @@ def from_first(arrays: Arrays) -> Arrays:
 
 def require_same(identity: str) -> None:
     if any(host["identity"] != identity for host in gather({"identity": np.asarray(identity)})):
-        raise ValueError(
-            "the hosts hold different data or options; every host must make the same call on all rows"
-        )
+        raise ValueError(_DIFFERENT)
+
+
+def require_close(values: np.ndarray) -> None:
+    """For computed values, whose last digits may differ between machines."""
+    first, *others = (host["values"] for host in gather({"values": values}))
+    if not all(np.allclose(other, first, rtol=1e-5, atol=0, equal_nan=True) for other in others):
+        raise ValueError(_DIFFERENT)
 
 
 def first_hosts_copy(record: T) -> T:

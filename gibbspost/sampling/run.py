@@ -46,6 +46,8 @@ class Run:
 def make_plan(target: Target, goal: Goal, run: Run, *, then_draw: bool = True) -> Piloted:
     """Run the pilot, or read its plan from the checkpoint. Every host ends with the first host's plan."""
     sampler = choose_sampler(target, run.sampler, run.seed.rng(Stage.PILOT, 0))
+    if target.is_users and hosts.count() > 1:  # A function's name says nothing about what it computes.
+        hosts.require_close(probe(target))
     if run.checkpoint.active:
         arrays = [*target.rows.values(), target.weights, *([probe(target)] if target.is_users else [])]
         run.checkpoint.claim(run.section("target"), _digest(arrays))

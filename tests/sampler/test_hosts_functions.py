@@ -1,0 +1,27 @@
+"""Hosts whose functions share a name but compute different things are refused."""
+
+import pytest
+
+import gibbspost as gp
+from gibbspost.api.problem import pose, split_for
+from gibbspost.data import read
+from gibbspost.sampling import hosts
+from gibbspost.sampling.pilot import Goal
+from gibbspost.sampling.run import Run, make_plan
+from gibbspost.sampling.seeds import Seed
+from gibbspost.sampling.start_checks import probe
+from tests.exact import noisy_halfplane
+
+
+def target_with(scale):
+    loss, model = gp.Loss(lambda s, y: scale * (s - y) ** 2, task="binary"), gp.Linear()
+    return pose(model, loss, split_for(model, read(noisy_halfplane()), None, 0), 0).target
+
+
+def test_another_closure_on_another_host_is_refused(monkeypatch):
+    ours, theirs = target_with(1.0), {"values": probe(target_with(1.1))}
+    monkeypatch.setattr(hosts, "count", lambda: 2)
+    monkeypatch.setattr(hosts, "gather", lambda arrays: [arrays, theirs])
+    hosts.require_close(theirs["values"])
+    with pytest.raises(ValueError, match="hosts hold different"):
+        make_plan(ours, Goal(1.0), Run(Seed(0), sampler="slice"))
