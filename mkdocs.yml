@@ -3,6 +3,7 @@ site_description: Gibbs posteriors with NumPyro, and PAC-Bayes risk certificates
 use_directory_urls: false
 exclude_docs: hooks/
 hooks: [docs/hooks/formulas.py]
+extra_css: [stylesheets/formulas.css]
 
 theme:
   name: material
@@ -10,7 +11,7 @@ theme:
   features: [content.code.copy, navigation.sections]
 
 nav:
-  - index.md
+  - Start: index.md
   - Guides:
       - Data: data.md
       - Models and losses: models.md

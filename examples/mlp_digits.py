@@ -1,7 +1,8 @@
 """Certify a small neural network on scikit-learn's ten digits, under the exact 0-1 loss.
 
 Expect `NOT MIXED`: permuting the hidden units leaves a network unchanged, so chains do not agree on the
-weights. The certificate covers the draws as they are. More particles tighten it.
+weights. The certificate covers the draws as they are. More particles or a larger lam
+take longer, and may tighten it.
 """
 
 import argparse
@@ -14,10 +15,10 @@ import gibbspost as gp
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--hidden", type=int, default=16)
-parser.add_argument("--lam", type=float, default=1.0)
+parser.add_argument("--lam", type=float, default=0.5)
 parser.add_argument("--particles", type=int, default=32)
 parser.add_argument("--moves", type=int, default=2)
-parser.add_argument("--draws", type=int, default=50)
+parser.add_argument("--draws", type=int, default=20)
 options = vars(parser.parse_args())
 
 X, X_test, y, y_test = train_test_split(*load_digits(return_X_y=True), test_size=0.2, random_state=0)

@@ -36,7 +36,7 @@ def trial(method, seed):
         "coverage": np.mean((lower <= TRUTH) & (upper >= TRUTH)),
         "length": np.mean(upper - lower),
         "lam": post.lam,
-        "converged": summary.attrs["calibrated"],
+        "calibrated": summary.attrs["calibrated"],
         "mixed": post.diagnostics.ok,
         "seconds": seconds,
     }

@@ -76,7 +76,7 @@ def circles(signed, z):
 
 
 def tempering(mover, plan, replicas):
-    """Parallel tempering. `replicas` maps rungs, from one that mixes up to the last, to each chain's point."""
+    """Parallel tempering. `replicas` maps rungs, from one that mixes to the last, to each chain's point."""
     rungs = sorted(replicas)
     z, energy = np.stack([replicas[rung] for rung in rungs]), np.zeros((len(rungs), CHAINS))
     for sweep in range(10**9):

@@ -1,6 +1,7 @@
 """The last stage: a preset number of draws from each chain, in blocks."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -80,7 +81,7 @@ def _transitions(
 def _slice_transitions(
     mover: Mover, tuning: Tuning, z: np.ndarray, rngs: Sequence[np.random.Generator], count: int
 ) -> tuple[np.ndarray, Arrays]:
-    points, steps = mover.evaluate(z, tuning), list[Arrays]()
+    points, steps = mover.evaluate(z, tuning), list[dict[str, Any]]()
     for _ in range(count):
         moved, acceptance = mover.move(points, tuning, rngs)
         steps.append(
