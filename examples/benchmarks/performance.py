@@ -54,6 +54,9 @@ def parse() -> tuple[Bench, list[str]]:
     parser.add_argument("--cases", nargs="+", help="for ess, log_z, flops and cores, by their tasks' names")
     parser.add_argument("--tasks", nargs="+", help="for tightness and all_tasks")
     parser.add_argument("--seconds", type=float, default=3.0, help="for each peer on each case (default: 3)")
+    parser.add_argument(
+        "--replicates", type=int, default=16, help="our runs on each case of log_z (default: 16)"
+    )
     parser.add_argument("--quick", action="store_true", help="tiny runs, which only show that it works")
     options = parser.parse_args()
 
@@ -70,8 +73,10 @@ def parse() -> tuple[Bench, list[str]]:
             parser.error(f"there is no {kind} {', '.join(unknown)}; there are {', '.join(valid)}")
     if not 0 < options.seconds < float("inf"):
         parser.error("--seconds must be a positive number")
+    if options.replicates < 2:
+        parser.error("--replicates must be at least 2")
 
-    effort = QUICK if options.quick else Effort(options.seconds)
+    effort = QUICK if options.quick else Effort(options.seconds, replicates=options.replicates)
     cases = {
         name: Case(load_task(options.data, name), model, effort)
         for name, model in ({"wdbc": "Linear"} | models).items()

@@ -7,7 +7,7 @@ import numpyro
 import numpyro.distributions as dist
 from performance_cases import LAMS, Bench, Case, Sampled, mixing_cells, times, verdict
 from performance_fresh import compile_sampler, first_call, in_fresh_process, logistic_regression, timed_sample
-from performance_peers import PEERS, Density, Result, elliptical_slice, plain_nuts, run_peer
+from performance_peers import PEERS, Density, Result, elliptical_slice, plain_nuts, run_peers
 from scipy.stats import gmean
 from sweeps import table
 
@@ -49,10 +49,10 @@ class Contest:
         draws, found = self.case.effort.draws, post.diagnostics
         settings = f"4 chains of {draws} draws, lam={self.lam!r}"
         yield self._cells(Result("gibbspost", settings, draws, seconds, found.rhat, found.ess))
-        density = Density(self.case, post)
-        for peer in self.peers:
-            self.results[peer] = run_peer(peer, density, self.case.effort.seconds)
-            yield self._cells(self.results[peer])
+        results = run_peers(self.peers, Density(self.case, post), self.case.effort.seconds)
+        for peer, result in zip(self.peers, results, strict=True):
+            self.results[peer] = result
+            yield self._cells(result)
 
     def _cells(self, result: Result) -> list[str]:
         start = [str(self.case), f"{self.ours.post.lam:.3g}", result.name]

@@ -4,7 +4,7 @@ A peer gets for free its compilation, its tuning, starts from our draws, and our
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -174,17 +174,19 @@ def plain_nuts(density: Density) -> Peer:
     return Peer("plain NUTS", settings, size, init, _compiled(step, lambda state: state.z))
 
 
-def sample_adaptive(density: Density) -> Peer:
-    dense = density.dim <= SMALL_DIM
-    size = 4 * density.dim if dense else 40
-    kernel = SA(potential_fn=density.potential, adapt_state_size=size, dense_mass=dense)
+def sample_adaptive(density: Density) -> Peer | Result:
+    if density.dim > SMALL_DIM:
+        reason = "a dense proposal costs dim³ a step, and a diagonal one hardly moves"
+        return Result("NumPyro SA", "", skipped=reason)
+    size = 4 * density.dim
+    kernel = SA(potential_fn=density.potential, adapt_state_size=size)
 
     @jax.jit
     def init(key: jax.Array, z: jax.Array) -> Any:
         state = kernel.init(key, 0, z[0], (), {})
         return state._replace(adapt_state=state.adapt_state._replace(zs=z, pes=density.potential(z)))
 
-    settings = f"{THREADS} × {size} points, {'dense' if dense else 'diagonal'} proposal"
+    settings = f"{THREADS} × {size} points, dense proposal"
     advance = _compiled(_numpyro_step(kernel), lambda state: state.adapt_state.zs)
     return Peer("NumPyro SA", settings, size, init, advance, ensemble=True)
 
@@ -211,7 +213,9 @@ def affine_invariant(density: Density) -> Peer:
     return _numpyro_ensemble(density, "NumPyro AIES", f"DE move of {density.difference_step:.2g}", kernel)
 
 
-def ensemble_slice(density: Density) -> Peer:
+def ensemble_slice(density: Density) -> Peer | Result:
+    if density.dim > 4 * SMALL_DIM:
+        return Result("NumPyro ESS", "", skipped="it makes too few steps with this many walkers")
     kernel = ESS(potential_fn=density.potential)
     return _numpyro_ensemble(density, "NumPyro ESS", "differential move, self-tuned", kernel)
 
@@ -252,11 +256,8 @@ PEERS = (
 
 
 def _thinning(peer: Peer, state: Any, seconds_a_draw: float) -> int:
-    """Compile, then find the steps between two kept draws."""
-    key = np.zeros(2, np.uint32)
-    for _ in range(2):  # The second call is given the first one's state, as the timed calls are.
-        state = jax.block_until_ready(peer.advance(state, key, 0 if peer.threaded else 1))[0]
-    thinning = 1
+    """The steps between two kept draws."""
+    key, thinning = np.zeros(2, np.uint32), 1
     while True:
         began = time.perf_counter()
         jax.block_until_ready(peer.advance(state, key, thinning))
@@ -265,15 +266,34 @@ def _thinning(peer: Peer, state: Any, seconds_a_draw: float) -> int:
         thinning *= 2
 
 
-def run_peer(build: Callable[[Density], Peer], density: Density, seconds: float) -> Result:
-    peer = build(density)
+def run_peers(builders: tuple[Callable, ...], density: Density, seconds: float) -> Iterator[Result]:
+    """They compile side by side, and then run one at a time."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        ready = list(pool.map(lambda build: _prepare(build(density), density), builders))
+    for each in ready:
+        yield each if isinstance(each, Result) else _run(*each, density, seconds)
+
+
+def _prepare(peer: Peer | Result, density: Density) -> tuple[Peer, list] | Result:
+    """The compiled peer with each thread's first state, or else why it is skipped."""
+    if isinstance(peer, Result):
+        return peer
     if THREADS * peer.size > len(density.draws):
         return Result(peer.name, peer.settings, skipped="it needs more starts than we have draws")
     starts = density.draws[: THREADS * peer.size].reshape(THREADS, peer.size, -1)
     states = [_strongly_typed(peer.init(jax.random.key(thread), z)) for thread, z in enumerate(starts)]
+    state = states[0]
+    for _ in range(
+        2 * peer.threaded
+    ):  # The second call is given the first one's state, as the timed calls are.
+        state = jax.block_until_ready(peer.advance(state, np.zeros(2, np.uint32), 0))[0]
+    return peer, states
+
+
+def _run(peer: Peer, states: list, density: Density, seconds: float) -> Result:
     # Python's lock would hold emcee's threads back. They run in turn, and are charged as if side by side.
     budget = seconds if peer.threaded else seconds / THREADS
-    kept = np.clip(2e6 / starts[0].size, 32, 1500 if density.dim <= SMALL_DIM else 200)
+    kept = np.clip(2e6 / (peer.size * density.dim), 32, 1500 if density.dim <= SMALL_DIM else 200)
     thinning = _thinning(peer, states[0], budget / kept)
     keys = np.random.default_rng(0).integers(2**32, size=(THREADS, 100_000, 2), dtype=np.uint32)
 
