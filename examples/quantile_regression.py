@@ -28,5 +28,5 @@ X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
 X = X[["bmi", "bp"]]
 
 post = gp.calibrate((X, y), model=gp.Model(prior, predict), loss=gp.Loss.quantile(TAU))
-print(post, post.summary().round(2), sep="\n\n")
+print(post, post.summary().round(2).to_string(), sep="\n\n")
 print(f"\n{(y <= post.predict(X)).mean():.1%} of the rows lie below the fitted {TAU:.0%} quantile.")
