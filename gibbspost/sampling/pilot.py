@@ -20,6 +20,7 @@ RUNG_ESS = 0.92
 _GROWTH = 1.5
 _MOST_MOVES = 4
 _FORGOTTEN = 0.7
+_SLOW = 2.0
 _SETTLING_ROUNDS = 4
 _FREE_STEP, _FREE_SLOWNESS = 0.07, 10.0
 
@@ -77,7 +78,9 @@ class Pilot:
     def run(self, goal: Goal, report: Callable[[float], None] = lambda lam: None) -> Piloted:
         rungs = self.climb(goal, report)
         bound = math.nan if goal.search is None else self._estimate(rungs[-1], goal.search)[0]
-        if not goal.fine:
+        if goal.fine:  # log Z is the product here, and its error comes from the rungs that mix slowly.
+            rungs = [rung._replace(moves=rung.moves * (1 + (rung.slowness > _SLOW))) for rung in rungs]
+        else:
             rungs[-1] = self._settle(rungs[-1])
         return Piloted(self._freeze(rungs), np.asarray(rungs[-1].points.z), bound)
 
