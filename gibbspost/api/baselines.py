@@ -26,6 +26,7 @@ from gibbspost.results.evaluation import Evaluation
 _STRENGTHS = (0.1, 1.0, 10.0, 100.0)
 _FOLDS = 3
 _TUNING_ROWS = 3000
+_ORDER = "The rows are in random order, or else split_seed was drawn at random."
 
 
 def tuned_svm(signed: np.ndarray) -> tuple[np.ndarray, float]:
@@ -129,7 +130,8 @@ class HeldOutSVM:
     def certificate(self, delta: float | None = None) -> Certificate:
         """The exact binomial bound, from the rows that were held out."""
         found = holdout(self.predict, self._held_out, delta=DEFAULT_DELTA if delta is None else delta)
-        return replace(found, _details={**found._details, "split_seed": self._split_seed})
+        details = {**found._details, "split_seed": self._split_seed}
+        return replace(found, assumptions=(*found.assumptions, _ORDER), _details=details)
 
     def __repr__(self) -> str:
         return f"<SVM with C = {self.C_:g}; {len(self._held_out[1])} rows were held out>"

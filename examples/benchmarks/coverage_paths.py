@@ -1,0 +1,184 @@
+"""For `coverage.py`: a source whose risks are known exactly, and every path to a guaranteed certificate."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+from numpyro import distributions
+from sklearn.neighbors import KNeighborsClassifier
+
+import gibbspost as gp
+
+POINTS = np.random.default_rng(0).standard_normal((128, 2))
+SIDES = np.where(POINTS[:, 0] > 0, 1, -1)
+PLAIN = gp.Linear(standardize=False, intercept=False)
+RUN = {"chains": 2, "particles": 8, "progress": False}
+STARVED = {**RUN, "moves": 0}
+DRAWS = 2
+
+# A path yields (its name, the certificate, the true risk that the certificate is about).
+Claims = Iterator[tuple[str, gp.Certificate, float]]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One data set. A row is one of `POINTS`, and its label is its side, flipped with chance `flip`."""
+
+    m: int
+    flip: float
+    is_sorted: bool
+    seed: int
+    delta: float
+
+    @property
+    def data(self) -> tuple[np.ndarray, np.ndarray]:
+        rng = np.random.default_rng([self.m, self.seed])
+        rows = rng.integers(len(POINTS), size=self.m)
+        y = SIDES[rows] * np.where(rng.random(self.m) < self.flip, -1, 1)
+        order = np.argsort(y, kind="stable") if self.is_sorted else np.arange(self.m)
+        return POINTS[rows[order]], y[order]
+
+    @property
+    def seeds(self) -> dict[str, int]:
+        return {"seed": self.seed, "split_seed": self.seed}
+
+    def risk(self, fitted: Any, of: str = "gibbs") -> float:
+        """The true risk, summed over the whole source."""
+        if of != "gibbs":
+            wrong = np.mean(fitted.predict(POINTS) != SIDES)
+        elif hasattr(fitted, "predict_proba"):
+            wrong = np.mean(np.abs(fitted.predict_proba(POINTS)[:, 1] - (SIDES > 0)))
+        else:
+            wrong = fitted.evaluate((POINTS, SIDES)).gibbs_risk
+        return float(self.flip + (1 - 2 * self.flip) * wrong)
+
+    def claim(self, name: str, fitted: Any, **options: Any) -> tuple[str, gp.Certificate, float]:
+        found = fitted.certificate(self.delta, **options)
+        return name, found, self.risk(fitted, found.of)
+
+    def both(self, name: str, fitted: Any) -> Claims:
+        yield self.claim(name, fitted, of="gibbs")
+        yield self.claim(f"{name}: vote", fitted, of="vote")
+
+
+def halfplanes(angles: np.ndarray) -> gp.Voters:
+    normals = np.column_stack([np.cos(angles), np.sin(angles)])
+    return gp.Voters([lambda X, w=w: np.where(X @ w > 0, 1, -1) for w in normals])
+
+
+CIRCLE = halfplanes(np.linspace(0, 2 * np.pi, 8, endpoint=False))
+FAN = halfplanes(np.linspace(-1, 1, 3))
+
+
+def sampled(trial: Trial) -> Claims:
+    post = gp.sample(trial.data, model=PLAIN, draws=DRAWS, **RUN, **trial.seeds)
+    yield from trial.both("sample", post)
+    for method in ("mcallester", "catoni"):
+        yield trial.claim(f"sample: {method}", post, method=method)
+
+
+def starved(trial: Trial) -> Claims:
+    post = gp.sample(trial.data, 2.0, draws=DRAWS, **STARVED, **trial.seeds)
+    yield from trial.both("sample, starved, with a reserve", post)
+
+
+def kernel(trial: Trial) -> Claims:
+    model = gp.LearnedPrior(gp.Kernel(gamma=4.0))
+    post = gp.sample(trial.data, 1.0, model=model, draws=DRAWS, **STARVED, **trial.seeds)
+    yield trial.claim("sample, starved, learned kernel prior", post)
+
+
+def _prior() -> Any:
+    return numpyro.sample("w", distributions.Normal().expand([2]))
+
+
+OWN_MODEL = gp.Model(_prior, lambda w, X: X @ w)
+OWN_LOSS = gp.Loss(lambda s, y: jnp.maximum(1 - y * s, 0), task="binary", value_range=(0, 2))
+
+
+def _loss_risk(trial: Trial, post: gp.Posterior) -> float:
+    margins = post.scores(POINTS) * SIDES
+    kept, flipped = (np.clip(1 - sign * margins, 0, 2).mean() for sign in (1, -1))
+    return float((1 - trial.flip) * kept + trial.flip * flipped)
+
+
+def own_model(trial: Trial) -> Claims:
+    post = gp.sample(trial.data, 0.5, model=OWN_MODEL, loss=OWN_LOSS, draws=DRAWS, **STARVED, **trial.seeds)
+    yield "sample, starved, own model and loss", post.certificate(trial.delta), _loss_risk(trial, post)
+
+
+def calibrated(trial: Trial) -> Claims:
+    loss = gp.Loss("hinge", value_range=(0, 2))
+    post = gp.calibrate(trial.data, model=PLAIN, loss=loss, bootstraps=2, draws=DRAWS, **RUN, **trial.seeds)
+    yield "calibrate", post.certificate(trial.delta), _loss_risk(trial, post)
+
+
+def swept(trial: Trial) -> Claims:
+    path = gp.sweep(trial.data, [0.2, 0.5, 1.0], model=PLAIN, **STARVED, **trial.seeds)
+    yield trial.claim("sweep.posterior, starved", path.posterior(draws=DRAWS))
+    # The particles' true risk is their risk on a test set that is the whole source.
+    path = gp.sweep(trial.data, path.lams, test=(POINTS, SIDES), model=PLAIN, **STARVED, **trial.seeds)
+    risk = trial.flip + (1 - 2 * trial.flip) * path.test_risk[np.argmin(path.bound)]
+    yield "sweep, starved", path.certificate(trial.delta), risk
+
+
+def selected(trial: Trial) -> Claims:
+    mixed = gp.select(trial.data, [gp.Linear(), FAN], lam=1.0, draws=DRAWS, **STARVED, **trial.seeds)
+    yield trial.claim("select, starved", mixed)
+    yield trial.claim("select, starved: heaviest model", mixed.posteriors[np.argmax(mixed.weights)])
+
+
+def certified(trial: Trial) -> Claims:
+    post = gp.certify(trial.data, delta=trial.delta, draws=DRAWS, **STARVED, **trial.seeds)
+    yield trial.claim("certify, starved", post)
+
+
+def compared(trial: Trial) -> Claims:
+    rows = gp.compare(trial.data, model=PLAIN, lam=0.5, draws=DRAWS, **STARVED, **trial.seeds)
+    for name in ("pbgd2", "pbgd3", "gibbs_learned_prior", "svm", "holdout"):
+        yield trial.claim(f"compare, starved: {name}", rows[name])
+
+
+def summed(trial: Trial) -> Claims:
+    def exact(lam: float) -> gp.Posterior:
+        return gp.sample(trial.data, lam, model=CIRCLE, draws=1, **trial.seeds)
+
+    yield from trial.both("Voters", exact(2.0))
+    local = gp.sweep(trial.data, [1.0], model=CIRCLE, **trial.seeds).local_bound(trial.delta)
+    yield "Voters: local", local, trial.risk(exact(local.to_dict()["lam"]))
+    mixed = gp.select(trial.data, [CIRCLE, FAN], lam=1.0, draws=1, **trial.seeds)
+    for method in ("seeger", "partially_local", "two_step"):
+        yield trial.claim(f"select of Voters: {method}", mixed, method=method)
+
+
+def learned(trial: Trial) -> Claims:
+    learners = {
+        "PBGD": gp.PBGD(),
+        "MinCq": gp.MinCq(model=CIRCLE),
+        "KLVote": gp.KLVote(model=gp.Stumps(2), margin_scale=1.0),
+        "PBSC": gp.PBSC(aligned=False, model=gp.Kernel(gamma=4.0), margin_scale=1.0),
+    }
+    for name, learner in learners.items():
+        yield from trial.both(name, learner.set_params(random_state=trial.seed).fit(*trial.data))
+
+
+def held_out(trial: Trial) -> Claims:
+    fixed = KNeighborsClassifier(1).fit(POINTS[:8], SIDES[:8])
+    yield "holdout", gp.holdout(fixed, trial.data, delta=trial.delta), trial.risk(fixed, "classifier")
+
+
+def cheating(trial: Trial) -> Claims:
+    """Each breaks an assumption that the certificate lists, by learning from the certified rows."""
+    memory = KNeighborsClassifier(1).fit(*trial.data)
+    post = gp.sample(trial.data, 1.0, model=gp.Voters([memory]), draws=1)
+    yield trial.claim("CHEAT: a voter fitted on the rows", post)
+    found = gp.holdout(memory, trial.data, delta=trial.delta)
+    yield "CHEAT: holdout on the training rows", found, trial.risk(memory, "classifier")
+
+
+Path = Callable[[Trial], Claims]
+QUICK: tuple[Path, ...] = (sampled, starved, summed, learned, held_out, cheating)
+SLOW: tuple[Path, ...] = (kernel, own_model, swept, selected, certified, compared, calibrated)
