@@ -81,8 +81,7 @@ def tempering(mover, plan, replicas):
     z, energy = np.stack([replicas[rung] for rung in rungs]), np.zeros((len(rungs), CHAINS))
     for sweep in range(10**9):
         for level, rung in enumerate(rungs):
-            points = mover.evaluate(mover.redraw_radius(z[level], [RNG]), plan.tuning(rung))
-            points = mover.move(points, plan.tuning(rung), [RNG])[0]
+            points = mover.move(z[level], plan.tuning(rung), [RNG])
             z[level], energy[level] = points.z, points.energy
         for low in range(sweep % 2, len(rungs) - 1, 2):
             gain = (plan.lams[rungs[low + 1]] - plan.lams[rungs[low]]) * (energy[low + 1] - energy[low])

@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from gibbspost.models.target import Target
-from gibbspost.sampling.kernels import Points
-from gibbspost.sampling.mover import Mover
+from gibbspost.sampling.mover import CPU_BATCH, Mover, Points
 from gibbspost.sampling.tuning import Tuning
 
 # The mass is dense up to this dimension. Beyond it, only the leading half as many coordinates are.
@@ -16,7 +15,6 @@ _TRAJECTORY = 1.8
 _MOST_LEAPS = 8
 _OUTLIER = 4.0
 _LONGEST_STEERED_STEP = 0.5
-_NUTS_STRETCH = 2.2
 
 
 def blank_tuning(target: Target) -> Tuning:
@@ -75,11 +73,12 @@ def for_chains(tuning: Tuning, target: Target, sampler: str) -> Tuning:
     """The tuning of the last stage.
 
     NUTS picks among all the points of a trajectory, so under a steered force it gains from a longer step than
-    HMC, which must accept the last point.
+    HMC, which must accept the last point: twice as long where steps are long, four times at their floor.
     """
     if sampler != "nuts" or not target.is_smoothed:
         return tuning
-    factor = min(_NUTS_STRETCH, _LONGEST_STEERED_STEP / float(tuning.step))
+    step = float(tuning.step)
+    factor = min(1.4 * step**0.75, _LONGEST_STEERED_STEP) / step
     return tuning._replace(step=np.asarray(tuning.step * factor), width=tuning.width * factor)
 
 
@@ -87,6 +86,7 @@ def with_width(tuning: Tuning, mover: Mover, z: np.ndarray, rng: np.random.Gener
     """Smooth each row's step over a few times the distance that its margin travels in one leapfrog step."""
     if mover.sampler == "slice" or not mover.target.is_smoothed:
         return tuning
+    z = z[:: max(len(z) // CPU_BATCH, 1)]
     spread = mover.score_spread(z, tuning.colour(np, rng.standard_normal(z.shape, dtype=z.dtype)))
     width = _WIDTH_IN_STEPS * tuning.step * spread
     return tuning._replace(width=np.where(np.isfinite(width) & (width > 1e-20), width, 1).astype(z.dtype))
@@ -94,8 +94,8 @@ def with_width(tuning: Tuning, mover: Mover, z: np.ndarray, rng: np.random.Gener
 
 def memory(before: Points, after: Points) -> float:
     """What the particles remember: the larger of the energy's correlation and the coordinates' mean one."""
-    energy = _correlation(_ranks(np.asarray(before.energy)), _ranks(np.asarray(after.energy)))
-    return float(max(energy[0], _correlation(np.asarray(before.z), np.asarray(after.z)).mean(), 0))
+    energy = _correlation(_ranks(before.energy), _ranks(after.energy))
+    return float(max(energy[0], _correlation(before.z, after.z).mean(), 0))
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

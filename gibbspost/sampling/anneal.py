@@ -32,11 +32,11 @@ def start(mover: Mover, plan: Plan, seed: Seed, chains: Sequence[int], particles
     points = mover.evaluate(z, plan.tuning(0))
     return Population(
         z=z.reshape(*shape, -1),
-        energy=np.reshape(points.energy, shape),
+        energy=points.energy.reshape(shape),
         log_weights=np.full(shape, -np.log(particles)),
         log_z=np.zeros(len(chains)),
         least_ess=np.ones(len(chains)),
-        nans=np.reshape(points.nans, shape).sum(axis=1),
+        nans=points.nans.reshape(shape).sum(axis=1),
     )
 
 
@@ -51,13 +51,11 @@ def advance(
     for run in np.flatnonzero(ess < plan.resample_below):
         parents = resample(log_weights[run], rngs[run], shape[1])
         z[run], energy[run], log_weights[run] = z[run, parents], energy[run, parents], -np.log(shape[1])
-    if plan.moves[rung]:
-        tuning = plan.tuning(rung)
-        points = mover.evaluate(mover.redraw_radius(z.reshape(energy.size, -1), rngs), tuning)
-        for _ in range(plan.moves[rung]):
-            points = mover.move(points, tuning, rngs)[0]
-        z, energy = np.reshape(points.z, z.shape), np.reshape(points.energy, shape)
-        nans = nans + np.reshape(points.nans, shape).sum(axis=1)
+    tuning = plan.tuning(rung)
+    for _ in range(plan.moves[rung]):
+        points = mover.move(z.reshape(energy.size, -1), tuning, rngs)
+        z, energy = points.z.reshape(z.shape), points.energy.reshape(shape)
+        nans = nans + points.nans.reshape(shape).sum(axis=1)
     return Population(z, energy, log_weights, old.log_z + gain, np.minimum(old.least_ess, ess), nans)
 
 

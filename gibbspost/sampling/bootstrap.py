@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from gibbspost.models.target import Target
-from gibbspost.sampling.mover import CPU_BATCH, Mover
+from gibbspost.sampling.mover import Mover
 from gibbspost.sampling.pilot import Piloted
 from gibbspost.sampling.progress import Progress
 from gibbspost.sampling.seeds import Seed, Stage
@@ -17,8 +17,7 @@ from gibbspost.sampling.tuning import Tuning
 from gibbspost.sampling.workers import workers
 
 FULL_SETS = 8
-_SETTLING_MOVES = 5
-_KEPT_MOVES = 2
+_SETTLING_MOVES = 6
 _MOST_MOVES = 60
 # A population has arrived once its mean drifts by less than this, in its own standard errors, in one move.
 _ARRIVED = 1.6
@@ -48,7 +47,7 @@ class Bootstraps:
                     self.seed.rng(Stage.BOOTSTRAP, index).multinomial(self.rows, chances)
                 )
             rng = self.seed.rng(Stage.BOOTSTRAP, index, 1)
-            start = particles[rng.permutation(len(particles))[:CPU_BATCH]] + self._shifts[index]
+            start = particles + self._shifts[index]
             draws = _draws(mover, tuning, start, rng, int(plan.moves[-1]))
             self._shifts[index] = draws.mean(axis=0) - particles.mean(axis=0)
             self.progress.advance()
@@ -61,17 +60,11 @@ class Bootstraps:
 
 
 def _draws(mover: Mover, tuning: Tuning, z: np.ndarray, rng: np.random.Generator, moves: int) -> np.ndarray:
-    """Move the particles until they stop drifting, then keep a few more positions of each."""
-    points = mover.evaluate(z, tuning)
+    """Move the particles until they stop drifting."""
     for move in range(1, _MOST_MOVES):
-        before, points = points, mover.move(points, tuning, [rng])[0]
-        steps = tuning.whiten(np, np.asarray(points.z) - np.asarray(before.z))
-        drift = len(z) * (steps.mean(axis=0) ** 2).sum() / max(steps.var(axis=0).sum(), 1e-300)
-        if move >= _SETTLING_MOVES * moves and drift < _ARRIVED**2:
-            break
-    kept = []
-    for _ in range(_KEPT_MOVES):
-        for _ in range(moves):
-            points = mover.move(points, tuning, [rng])[0]
-        kept.append(np.asarray(points.z))
-    return np.concatenate(kept)
+        before, z = z, mover.move(z, tuning, [rng]).z
+        if move >= _SETTLING_MOVES * moves:
+            steps = tuning.whiten(np, z - before)
+            if len(z) * (steps.mean(axis=0) ** 2).sum() <= _ARRIVED**2 * steps.var(axis=0).sum():
+                break
+    return z

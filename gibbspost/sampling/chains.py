@@ -1,12 +1,11 @@
 """The last stage: a preset number of draws from each chain, in blocks."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from gibbspost.sampling import nuts
-from gibbspost.sampling.mover import Mover
+from gibbspost.sampling.mover import Mover, Points
 from gibbspost.sampling.seeds import Seed, Stage
 from gibbspost.sampling.tuning import Arrays, Tuning
 
@@ -81,11 +80,9 @@ def _transitions(
 def _slice_transitions(
     mover: Mover, tuning: Tuning, z: np.ndarray, rngs: Sequence[np.random.Generator], count: int
 ) -> tuple[np.ndarray, Arrays]:
-    points, steps = mover.evaluate(z, tuning), list[dict[str, Any]]()
+    steps = []
     for _ in range(count):
-        moved, acceptance = mover.move(points, tuning, rngs)
-        steps.append(
-            {"z": moved.z, "energy": moved.energy, "acceptance": acceptance, "nans": moved.nans - points.nans}
-        )
-        points = moved
-    return np.asarray(points.z), {name: np.stack([step[name] for step in steps], axis=1) for name in steps[0]}
+        steps.append(mover.move(z, tuning, rngs))
+        z = steps[-1].z
+    columns = zip(Points._fields, zip(*steps, strict=True), strict=True)
+    return z, {name: np.stack(values, axis=1) for name, values in columns}

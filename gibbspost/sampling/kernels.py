@@ -16,17 +16,17 @@ from gibbspost.sampling.tuning import Tuning
 SLICE_UPDATES = 8
 SLICE_TRIES = 24
 _LINE_LENGTH = 12.0
+_JITTER = 0.3
 # A point this many nats down the prior is reached only by a trajectory that has diverged.
 _DIVERGED = 700.0
 
 
-class Points(NamedTuple):
+class _State(NamedTuple):
     """Particles with what is known at each. `nans` counts the NaN losses met on the way."""
 
     z: Array
     energy: Array
     log_prior: Array
-    gradient: Array  # of the steered potential, in whitened coordinates
     nans: Array
 
 
@@ -49,49 +49,70 @@ def met_nan(energy: Array, log_prior: Array, start_log_prior: Array) -> Array:
     return jnp.isnan(energy) & (log_prior > start_log_prior - _DIVERGED)
 
 
-def _where(accept: Array, new: Points, old: Points) -> Points:
+def _where(accept: Array, new: _State, old: _State) -> _State:
     chosen = jax.tree.map(lambda a, b: jnp.where(accept.reshape(-1, *[1] * (a.ndim - 1)), a, b), new, old)
     return chosen._replace(nans=new.nans)
 
 
+def _infinite_if_nan(energy: Array) -> Array:
+    return jnp.where(jnp.isnan(energy), jnp.inf, energy)
+
+
+def _packed(state: _State, acceptance: Array) -> Array:
+    """n × (dim + 3): z, the energy, the acceptance and the NaN count. One array is quicker to fetch."""
+    columns = (_infinite_if_nan(state.energy), acceptance, state.nans)
+    return jnp.column_stack([state.z, *(column.astype(state.z.dtype) for column in columns)])
+
+
 @jax.jit
-def hmc_move(
-    target: Target, tuning: Tuning, start: Points, momentum: Array, jitter: Array, log_uniform: Array
-) -> tuple[Points, Array]:
-    """One steered HMC move; returns the points and each acceptance probability.
+def hmc_move(target: Target, tuning: Tuning, z: Array, momentum: Array, chance: Array) -> Array:
+    """One steered HMC move. `chance` is n × 2 uniform numbers. With no `leaps`, it only evaluates `z`.
 
     A leapfrog step is reversible and keeps volume under any force, so the exact energy in the Metropolis test
-    is all that invariance needs. With a `jitter` of 0 nothing moves, and the points are just evaluated.
+    is all that invariance needs.
     """
-    step = (tuning.step * jitter)[:, None]
+    step = tuning.step * (1 + _JITTER * (2 * chance[:, :1] - 1))
 
-    def leap(_: int, state: tuple[Points, Array]) -> tuple[Points, Array]:
-        points, velocity = state
-        velocity = velocity - 0.5 * step * points.gradient
-        z = points.z + step * tuning.colour(jnp, velocity)
-        energy, log_prior, gradient = evaluate(target, tuning, z)
-        gradient = tuning.pull_back(jnp, gradient)
-        nans = points.nans + met_nan(energy, log_prior, start.log_prior)
-        return Points(z, energy, log_prior, gradient, nans), velocity - 0.5 * step * gradient
+    def leap(index: Array, carried: tuple[_State, Array, Array]) -> tuple[_State, Array, Array]:
+        # Pass 0 evaluates the start, so that the target is compiled once. Half kicks begin and end the path.
+        state, velocity, start = carried
+        there = state.z + jnp.where(index > 0, step, 0) * tuning.colour(jnp, velocity)
+        energy, log_prior, gradient = evaluate(target, tuning, there)
+        kick = jnp.where((index == 0) | (index == tuning.leaps), 0.5, 1) * step
+        start = jnp.where(index == 0, jnp.stack([energy, log_prior]), start)
+        state = _State(there, energy, log_prior, state.nans + met_nan(energy, log_prior, start[1]))
+        return state, velocity - kick * tuning.pull_back(jnp, gradient), start
 
-    end, velocity = jax.lax.fori_loop(0, tuning.leaps, leap, (start, momentum))
+    zeros = jnp.zeros(len(z), z.dtype)
+    first = (_State(z, zeros, zeros, zeros), momentum, jnp.stack([zeros, zeros]))
+    end, velocity, (energy, log_prior) = jax.lax.fori_loop(0, tuning.leaps + 1, leap, first)
     kinetic = 0.5 * (momentum**2 - velocity**2).sum(axis=1)
-    log_ratio = tempered(tuning.lam, start.energy - end.energy) + (end.log_prior - start.log_prior) + kinetic
-    log_ratio = jnp.where(jnp.isnan(log_ratio), -jnp.inf, log_ratio)
-    return _where((log_uniform < log_ratio) | (jitter == 0), end, start), jnp.exp(jnp.minimum(log_ratio, 0))
+    gain = tempered(tuning.lam, _infinite_if_nan(energy) - end.energy) + (end.log_prior - log_prior) + kinetic
+    gain = jnp.where(jnp.isnan(gain), -jnp.inf, gain)
+    state = _where(jnp.log1p(-chance[:, 1]) < gain, end, _State(z, energy, log_prior, zeros))
+    return _packed(state, jnp.exp(jnp.minimum(gain, 0)))
+
+
+def _evaluated(target: Target, z: Array) -> _State:
+    energy = target.energy(z)
+    return _State(z, _infinite_if_nan(energy), target.log_prior(z), jnp.isnan(energy).astype(z.dtype))
 
 
 @jax.jit
-def slice_move(
-    target: Target, tuning: Tuning, start: Points, normals: Array, uniforms: Array
-) -> tuple[Points, Array]:
-    """`SLICE_UPDATES` gradient-free slice updates; returns the points and the share that moved.
+def exact_values(target: Target, z: Array) -> Array:
+    """The points at `z`, found with no gradient."""
+    return _packed(_evaluated(target, z), jnp.ones(len(z)))
+
+
+@jax.jit
+def slice_move(target: Target, tuning: Tuning, z: Array, normals: Array, uniforms: Array) -> Array:
+    """`SLICE_UPDATES` gradient-free slice updates. The acceptance is the share of them that moved.
 
     They alternate between an ellipse of the pilot's Gaussian, which is quick where that fits, and a line,
     which does not stick in heavy tails. `normals` is n × updates × dim, `uniforms` n × updates × tries + 2.
     """
 
-    def update(points: Points, inputs: tuple[Array, Array, Array]) -> tuple[Points, Array]:
+    def update(points: _State, inputs: tuple[Array, Array, Array]) -> tuple[_State, Array]:
         ellipse, white, chance = inputs
         direction, offset = tuning.colour(jnp, white), points.z - tuning.center
         own = tuning.whiten(jnp, offset)
@@ -99,8 +120,8 @@ def slice_move(
         length = jnp.where(ellipse, 2 * jnp.pi, _LINE_LENGTH)
 
         def attempt(
-            state: tuple[Array, Points, Array, Array, Array],
-        ) -> tuple[Array, Points, Array, Array, Array]:
+            state: tuple[Array, _State, Array, Array, Array],
+        ) -> tuple[Array, _State, Array, Array, Array]:
             count, found, done, low, high = state
             # On a circle the first try is the bracket's own end, which keeps the shrinkage reversible.
             angle = jnp.where(ellipse & (count == 0), high, low + (high - low) * chance[:, 2 + count])
@@ -111,7 +132,7 @@ def slice_move(
             gain = tempered(tuning.lam, points.energy - energy) + (log_prior - points.log_prior) + gaussian
             inside = ~done & (gain > jnp.log(chance[:, 0]))
             nans = found.nans + (~done & met_nan(energy, log_prior, points.log_prior))
-            found = _where(inside, Points(z, energy, log_prior, found.gradient, nans), found)
+            found = _where(inside, _State(z, energy, log_prior, nans), found)
             return (
                 count + 1,
                 found,
@@ -128,14 +149,9 @@ def slice_move(
         return found, done
 
     kinds = jnp.arange(SLICE_UPDATES) % 2 == 0
-    points, moved = jax.lax.scan(update, start, (kinds, normals.swapaxes(0, 1), uniforms.swapaxes(0, 1)))
-    return points, moved.mean(axis=0)
-
-
-@jax.jit
-def exact_values(target: Target, z: Array) -> tuple[Array, Array]:
-    """(energy, log prior), with no gradient."""
-    return target.energy(z), target.log_prior(z)
+    inputs = (kinds, normals.swapaxes(0, 1), uniforms.swapaxes(0, 1))
+    points, moved = jax.lax.scan(update, _evaluated(target, z), inputs)
+    return _packed(points, moved.mean(axis=0))
 
 
 score_spread = jax.jit(Target.score_spread)

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -11,12 +11,25 @@ import numpy as np
 from gibbspost.models.target import Target
 from gibbspost.models.user_functions import precision
 from gibbspost.sampling import kernels
-from gibbspost.sampling.kernels import Points
 from gibbspost.sampling.tuning import Tuning
 
 # A CPU moves this many particles at a time, so that their scores stay in cache.
 CPU_BATCH = 128
-_JITTER = 0.3
+# Below this many rows × dimensions, a call's overhead matters more, and it takes twice as many.
+_SMALL = 30_000
+
+
+def cpu_batch(target: Target) -> int:
+    return CPU_BATCH * (2 if target.weights.size * target.dim < _SMALL else 1)
+
+
+class Points(NamedTuple):
+    """Particles after a move. A NaN loss is counted in `nans`, and gives an infinite energy."""
+
+    z: np.ndarray
+    energy: np.ndarray
+    acceptance: np.ndarray
+    nans: np.ndarray
 
 
 class Mover:
@@ -59,70 +72,50 @@ class Mover:
         with self.settings():
             return np.concatenate([self.target.draw_prior(rng, each) for rng in rngs])
 
-    def redraw_radius(self, z: np.ndarray, rngs: Sequence[np.random.Generator]) -> np.ndarray:
-        """An exact Gibbs update of |z|, where the target allows it."""
-        if not self.target.scale_free:
-            return z
-        radius = np.sqrt(np.concatenate([rng.chisquare(z.shape[1], len(z) // len(rngs)) for rng in rngs]))
-        return z * (radius / np.linalg.norm(z, axis=1)).astype(self.dtype)[:, None]
-
     def evaluate(self, z: np.ndarray, tuning: Tuning) -> Points:
-        """The points at `z`. A NaN loss is counted, and gives an infinite energy."""
-        zeros, still = np.zeros(len(z), self.dtype), np.zeros_like(z)
-        points = Points(z, zeros, zeros, still, np.zeros(len(z), np.int32))  # type: ignore[arg-type]
+        """The points at `z`, unmoved."""
         if self.sampler == "slice":
-            energy, log_prior = self._in_batches(kernels.exact_values, (), z)
-            points = points._replace(energy=energy, log_prior=log_prior)
-        else:
-            once = tuning._replace(leaps=np.ones_like(tuning.leaps))
-            points = self._in_batches(kernels.hmc_move, (once,), points, still, zeros, zeros)[0]
-        nans = np.isnan(points.energy)
-        cleaned: dict[str, Any] = {
-            "energy": np.where(nans, np.inf, points.energy),
-            "nans": nans.astype(np.int32),
-        }
-        return points._replace(**cleaned)
+            return self._in_batches(kernels.exact_values, (), z)
+        still = tuning._replace(leaps=np.zeros_like(tuning.leaps))
+        return self._in_batches(
+            kernels.hmc_move, (still,), z, np.zeros_like(z), np.zeros((len(z), 2), z.dtype)
+        )
 
-    def move(
-        self, points: Points, tuning: Tuning, rngs: Sequence[np.random.Generator]
-    ) -> tuple[Points, np.ndarray]:
-        """One move of every point, and its acceptance. Each generator serves an equal run of the points."""
-        each, dim = len(points.z) // len(rngs), points.z.shape[1]
+    def move(self, z: np.ndarray, tuning: Tuning, rngs: Sequence[np.random.Generator]) -> Points:
+        """One move of every point. Each generator serves an equal run of the points."""
+        each, dim = len(z) // len(rngs), z.shape[1]
 
-        def draw(method: str, *shape: int) -> np.ndarray:
-            parts = [getattr(rng, method)((each, *shape), dtype=self.dtype) for rng in rngs]
+        def draw(method: str, *axes: int) -> np.ndarray:
+            parts = [getattr(rng, method)(size=(each, *axes), dtype=self.dtype) for rng in rngs]
             return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
+        if self.target.scale_free:  # An exact Gibbs update of |z|, whose square is chi-squared.
+            squares = np.concatenate([rng.chisquare(dim, each) for rng in rngs])
+            z = z * np.sqrt(squares / (z * z).sum(axis=1)).astype(z.dtype)[:, None]
         if self.sampler == "slice":
             normals = draw("standard_normal", kernels.SLICE_UPDATES, dim)
             uniforms = draw("random", kernels.SLICE_UPDATES, kernels.SLICE_TRIES + 2)
-            return self._in_batches(kernels.slice_move, (tuning,), points, normals, uniforms)
-        momentum, jitter = draw("standard_normal", dim), 1 + _JITTER * (2 * draw("random") - 1)
+            return self._in_batches(kernels.slice_move, (tuning,), z, normals, uniforms)
         return self._in_batches(
-            kernels.hmc_move, (tuning,), points, momentum, jitter, -draw("standard_exponential")
+            kernels.hmc_move, (tuning,), z, draw("standard_normal", dim), draw("random", 2)
         )
 
     def score_spread(self, z: np.ndarray, velocity: np.ndarray) -> np.ndarray:
         with self.settings():
-            return np.asarray(kernels.score_spread(self.target, z[:CPU_BATCH], velocity[:CPU_BATCH]))
+            return np.asarray(kernels.score_spread(self.target, z, velocity))
 
-    def _in_batches(self, kernel: Callable[..., Any], shared: tuple[Any, ...], *per_particle: Any) -> Any:
-        leaves, structure = jax.tree.flatten(per_particle)
-        count = len(leaves[0])
+    def _in_batches(self, kernel: Callable[..., Any], shared: tuple[Any, ...], *arrays: np.ndarray) -> Points:
+        count = len(arrays[0])
         size = min(self._batch or count, count)
 
-        def run(start: int) -> Any:
+        def run(start: int) -> np.ndarray:
             self.check()
             rows: Any = slice(start, start + size)
             if start + size > count:  # Repeat the last particle, so that every batch has one shape.
                 rows = np.minimum(np.arange(start, start + size), count - 1)
             with self.settings():
-                result = kernel(
-                    self.target, *shared, *jax.tree.unflatten(structure, [leaf[rows] for leaf in leaves])
-                )
-            return jax.tree.map(np.asarray, result)
+                return np.asarray(kernel(self.target, *shared, *(array[rows] for array in arrays)))
 
-        if size == count:
-            return run(0)
-        parts = list(self._spread(run, range(0, count, size)))
-        return jax.tree.map(lambda *pieces: np.concatenate(pieces)[:count], *parts)
+        packed = run(0) if size == count else np.concatenate(list(self._spread(run, range(0, count, size))))
+        z, (energy, acceptance, nans) = packed[:count, :-3], packed[:count, -3:].T
+        return Points(np.ascontiguousarray(z), energy, acceptance, nans.astype(np.int64))

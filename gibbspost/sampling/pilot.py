@@ -9,8 +9,7 @@ import numpy as np
 
 from gibbspost import bounds
 from gibbspost.sampling import adaptation
-from gibbspost.sampling.kernels import Points
-from gibbspost.sampling.mover import Mover
+from gibbspost.sampling.mover import Mover, Points
 from gibbspost.sampling.seeds import Seed, Stage
 from gibbspost.sampling.tuning import Plan, Tuning
 from gibbspost.sampling.weights import relative_ess, resample, reweight
@@ -82,7 +81,7 @@ class Pilot:
             rungs = [rung._replace(moves=rung.moves * (1 + (rung.slowness > _SLOW))) for rung in rungs]
         else:
             rungs[-1] = self._settle(rungs[-1])
-        return Piloted(self._freeze(rungs), np.asarray(rungs[-1].points.z), bound)
+        return Piloted(self._freeze(rungs), rungs[-1].points.z, bound)
 
     def climb(self, goal: Goal, report: Callable[[float], None]) -> list[Rung]:
         """The rungs from the prior up to the goal."""
@@ -120,25 +119,24 @@ class Pilot:
         return Rung(0.0, tuning, mover.evaluate(z, tuning), 0.0, 0, 1.0)
 
     def _next_rung(self, last: Rung, limit: float) -> Rung:
-        energy, even = np.asarray(last.points.energy), np.full(self._particles, -math.log(self._particles))
+        energy, even = last.points.energy, np.full(self._particles, -math.log(self._particles))
         rise = _rise(even, energy, limit - last.lam)
         lam = limit if rise == limit - last.lam else last.lam + rise
         log_weights, gain = reweight(even, energy, lam - last.lam)
-        z = np.asarray(last.points.z)[resample(log_weights, self._rng, self._particles)]
-        rung = self._tune_and_move(last._replace(lam=lam, log_z=last.log_z + float(gain)), z)
+        parents = resample(log_weights, self._rng, self._particles)
+        points = Points(*(values[parents] for values in last.points))
+        rung = self._tune_and_move(last._replace(lam=lam, points=points, log_z=last.log_z + float(gain)))
         _check_precision(rung, whole=self._mover.target.loss.fn == "zero_one")
         return rung._replace(ess=float(relative_ess(log_weights)))
 
-    def _tune_and_move(self, rung: Rung, z: np.ndarray) -> Rung:
-        mover, rngs = self._mover, [self._rng]
-        z = mover.redraw_radius(z, rngs)
+    def _tune_and_move(self, rung: Rung) -> Rung:
+        mover, points, z = self._mover, rung.points, rung.points.z
         tuning = adaptation.with_width(adaptation.with_mass(rung.tuning.at(rung.lam), z), mover, z, self._rng)
-        start = points = mover.evaluate(z, tuning)
         acceptances, memory = list[float](), 1.0
         while memory > _FORGOTTEN and len(acceptances) < _MOST_MOVES:
-            points, acceptance = mover.move(points, tuning, rngs)
-            acceptances.append(float(acceptance.mean()))
-            memory = adaptation.memory(start, points)
+            points = mover.move(points.z, tuning, [self._rng])
+            acceptances.append(float(points.acceptance.mean()))
+            memory = adaptation.memory(rung.points, points)
         tuned = adaptation.with_step(tuning, mover.target, float(np.mean(acceptances)))
         if mover.target.is_smoothed:
             tuned = tuned._replace(width=tuned.width * (tuned.step / tuning.step))
@@ -149,13 +147,13 @@ class Pilot:
         """Tune the last rung further, since the chains stay there."""
         moves = rung.moves
         for _ in range(_SETTLING_ROUNDS):
-            rung = self._tune_and_move(rung, np.asarray(rung.points.z))
+            rung = self._tune_and_move(rung)
         return rung._replace(moves=moves)
 
     def _estimate(self, rung: Rung, search: Search) -> tuple[float, Callable[[float], bool]]:
         """The certificate at this rung, and a test of whether higher rungs can still beat a given one."""
         low, high = self._mover.target.loss.value_range or (0.0, 1.0)
-        m, z = int(search.certified.sum()), np.asarray(rung.points.z)
+        m, z = int(search.certified.sum()), rung.points.z
         energy = certified = _finite_mean(rung.points.energy)
         if m < len(search.certified):
             certified = _finite_mean(self._mover.reweighted(search.certified).evaluate(z, rung.tuning).energy)
@@ -211,8 +209,16 @@ def _rise(log_weights: np.ndarray, energy: np.ndarray, most: float) -> float:
 
     if holds(most):
         return most
-    low, high = -700.0, math.log(most)
-    while high - low > 0.02:
+    # Normal energies would need this rise. Widen a bracket around it until the answer lies inside.
+    spread = float(energy[np.isfinite(energy)].astype(np.float64).std())
+    guess = math.sqrt(-math.log(RUNG_ESS)) / spread if 0 < spread < math.inf else most
+    low = high = math.log(min(guess, most))
+    reach = 0.15
+    while not holds(math.exp(low)):
+        low, high, reach = low - reach, low, 2 * reach
+    while holds(math.exp(high)):
+        low, high, reach = high, min(high + reach, math.log(most) + 1e-9), 2 * reach
+    while high - low > 0.04:
         middle = (low + high) / 2
         low, high = (middle, high) if holds(math.exp(middle)) else (low, middle)
     return math.exp(low)
@@ -220,7 +226,7 @@ def _rise(log_weights: np.ndarray, energy: np.ndarray, most: float) -> float:
 
 def _check_precision(rung: Rung, *, whole: bool) -> None:
     """Refuse to go on where rounding would decide the moves."""
-    energy, tuning = np.asarray(rung.points.energy), rung.tuning
+    energy, tuning = rung.points.energy, rung.tuning
     eps = float(np.finfo(energy.dtype).eps)
     size = float(np.median(np.abs(energy[np.isfinite(energy)])))
     rough_energy = size * eps > 1 if whole else rung.lam * size * eps > 0.02

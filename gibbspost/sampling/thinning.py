@@ -14,8 +14,9 @@ from gibbspost.sampling.seeds import Seed, Stage
 
 MOST_THINNING = 24
 _TRIALS, _TRIAL_DRAWS = 8, 40
-# Successive draws may be this correlated in their slowest quantity. That leaves an ESS of a third of them.
-_CORRELATION = 0.5
+# How correlated successive draws may be. The limit on the coordinates is looser, since the worst of many
+# noisy estimates runs high.
+_ENERGY_LIMIT, _COORDINATE_LIMIT = 0.33, 0.5
 # Among more parameters than this, R-hat's own noise passes 1.01 somewhere unless the ESS is higher still.
 _MANY = 64
 
@@ -35,15 +36,16 @@ def preset_thinning(
         return _watched(mover, block["z"], block["energy"])
 
     traces = np.concatenate(list(spread(trial, range(0, _TRIALS, group))))
-    variance = _watched(mover, particles, np.asarray(mover.evaluate(particles, tuning).energy)).var(axis=0)
+    variance = _watched(mover, particles, mover.evaluate(particles, tuning).energy).var(axis=0)
     varying = np.isfinite(variance) & (variance > 0) & (traces.std(axis=(0, 1)) > 0)
+    limits = np.append(np.full(mover.target.dim, _COORDINATE_LIMIT), _ENERGY_LIMIT)
     least = 1 + (mover.target.dim > _MANY)
     for lag in range(least, length // 2 + 1):
         jumps = ((traces[:, lag:] - traces[:, :-lag]) ** 2).mean(axis=(0, 1))
-        correlation = np.max(1 - jumps[varying] / (2 * variance[varying]), initial=0)
-        if correlation <= _CORRELATION:
+        correlations = np.clip(1 - jumps[varying] / (2 * variance[varying]), 1e-3, 0.999)
+        needed = math.ceil(lag * np.max(np.log(limits[varying]) / np.log(correlations), initial=0))
+        if needed <= lag:
             return lag
-    needed = math.ceil(lag * math.log(_CORRELATION) / math.log(min(correlation, 0.999)))
     # Where even the most thinning would fall far short, it would only delay the same verdict.
     return min(needed, MOST_THINNING) if needed <= 3 * MOST_THINNING else least
 

@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from gibbspost.models.target import Target
 from gibbspost.sampling import hosts
-from gibbspost.sampling.mover import CPU_BATCH, Mover
+from gibbspost.sampling.mover import Mover, cpu_batch
 
 T = TypeVar("T")
 
@@ -62,7 +62,7 @@ class Workers:
     def mover(self, target: Target, sampler: str, device: Any = None, *, shared: bool = False) -> Mover:
         """A mover for one thread, or a `shared` one: driven by the caller's thread, with all workers."""
         device = device or jax.local_devices()[0]
-        batch = None if batches_chains(device) else CPU_BATCH
+        batch = None if batches_chains(device) else cpu_batch(target)
         spread = self.map if shared else map
         return Mover(target, sampler, device=device, batch=batch, spread=spread, check=self._check)
 
