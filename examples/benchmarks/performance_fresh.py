@@ -40,7 +40,7 @@ def compile_sampler(data: tuple, model=None) -> None:
     """The least work that compiles everything that a run on these data needs."""
     import gibbspost as gp
 
-    gp.sample(data, 1e-7, model=model, chains=2, draws=4, particles=128, moves=0, progress=False)
+    gp.sample(data, 1e-7, model=model, chains=2, draws=4, moves=0, progress=False)
 
 
 def timed_sample(data: tuple, lam, model, options: dict, patience: float) -> tuple:
