@@ -34,7 +34,7 @@ class Density:
     def __init__(self, case: Case, post: gp.Posterior) -> None:
         self.rows, self.lam, self._predictor = case.signed_rows, post.lam, case.problem.setup.predictor
         self.dim, self._rng = self.rows.shape[1], np.random.default_rng(0)
-        (draws,) = post.draws.values()
+        (draws,), self.mixed = post.draws.values(), post.diagnostics.rhat < 1.1
         z = self._predictor.coordinates(np, draws.reshape(-1, draws.shape[-1]))
         self.draws = self._rng.permutation(z).astype(np.float32)
         if abs(self.errors(self.draws).mean() - post.m * post.risk) > 0.01:
@@ -216,6 +216,8 @@ def affine_invariant(density: Density) -> Peer:
 def ensemble_slice(density: Density) -> Peer | Result:
     if density.dim > 4 * SMALL_DIM:
         return Result("NumPyro ESS", "", skipped="it makes too few steps with this many walkers")
+    if not density.mixed:
+        return Result("NumPyro ESS", "", skipped="it can loop for ever from starts that have not mixed")
     kernel = ESS(potential_fn=density.potential)
     return _numpyro_ensemble(density, "NumPyro ESS", "differential move, self-tuned", kernel)
 

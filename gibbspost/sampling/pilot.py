@@ -100,8 +100,7 @@ class Pilot:
             if len(rungs) > MAX_RUNGS:
                 raise ValueError(
                     f"the pilot stopped at its cap of {MAX_RUNGS} rungs, at lam = {rungs[-1].lam:.3g}: "
-                    "each rung "
-                    "can raise lam only a little, because the loss varies so much among the particles. "
+                    "each rung can raise lam only a little, because the loss varies so much among the particles. "
                     "Lower lam, narrow the prior, or clip the loss"
                 )
             limit = max(_GROWTH * rungs[-1].lam, 1 / math.sqrt(self._rows))
@@ -234,6 +233,5 @@ def _check_precision(rung: Rung, *, whole: bool) -> None:
     if rough_energy or (spread < 30 * eps * np.abs(tuning.center)).any():
         raise ValueError(
             f"at lam = {rung.lam:.3g} the posterior is too narrow for {energy.dtype} precision: "
-            "rounding errors "
-            "would decide the moves. Lower lam, or rescale the data or the loss"
+            "rounding errors would decide the moves. Lower lam, or rescale the data or the loss"
         )
