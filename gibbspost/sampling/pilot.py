@@ -100,8 +100,8 @@ class Pilot:
             if len(rungs) > MAX_RUNGS:
                 raise ValueError(
                     f"the pilot stopped at its cap of {MAX_RUNGS} rungs, at lam = {rungs[-1].lam:.3g}: "
-                    "each rung can raise lam only a little, because the loss varies so much among the particles. "
-                    "Lower lam, narrow the prior, or clip the loss"
+                    "each rung can raise lam only a little, because the loss varies so much among the "
+                    "particles. Lower lam, narrow the prior, or clip the loss"
                 )
             limit = max(_GROWTH * rungs[-1].lam, 1 / math.sqrt(self._rows))
             rungs.append(self._next_rung(rungs[-1], min(end, limit) if goal.fine or search else end))
