@@ -115,7 +115,9 @@ class Posterior(Predicting):
             parameters = flat.reshape(*risks.shape, -1)
         remedy = "more draws"
         if 0 < sampling.mixing_lam < 0.9 * self.lam:
-            remedy = f"lam={sampling.mixing_lam:.2g}, which should mix, or more draws"
+            # Other models can have separate modes, such as a network's symmetries, that the pilot cannot see.
+            hope = "which should mix" if isinstance(predictor, LinearPredictor) else "where moves are easier"
+            remedy = f"lam={sampling.mixing_lam:.2g}, {hope}, or more draws"
         return diagnose_draws(
             parameters,
             risks,

@@ -105,8 +105,16 @@ def test_the_pilot_stops_at_its_cap(monkeypatch):
         tiny((ROWS, LABELS), 5.0)
 
 
+@pytest.fixture
+def keyboard():
+    """A shell starts background jobs with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.parametrize("stage", ["pilot", "sampling"])
-def test_ctrl_c_stops_the_run_and_its_threads(monkeypatch, stage):
+def test_ctrl_c_stops_the_run_and_its_threads(monkeypatch, keyboard, stage):
     steps, advance = [], Progress.advance
 
     def pressing(progress, *arguments, **options):
