@@ -78,7 +78,7 @@ class Pilot:
         rungs = self.climb(goal, report)
         bound = math.nan if goal.search is None else self._estimate(rungs[-1], goal.search)[0]
         if goal.fine:  # log Z is the product here, and its error comes from the rungs that mix slowly.
-            rungs = [rung._replace(moves=rung.moves * (3 if rung.slowness > _SLOW else 1)) for rung in rungs]
+            rungs = [rung._replace(moves=rung.moves * (2 if rung.slowness > _SLOW else 1)) for rung in rungs]
         else:
             rungs[-1] = self._settle(rungs[-1])
         return Piloted(self._freeze(rungs), rungs[-1].points.z, bound)
