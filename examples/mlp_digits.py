@@ -1,7 +1,7 @@
 """Certify a small neural network on scikit-learn's ten digits, under the exact 0-1 loss.
 
 Expect `NOT MIXED`: permuting the hidden units leaves a network unchanged, so chains do not agree on the
-weights. The certificate covers the draws as they are. More particles or a larger lam
+weights. The certificate covers the draws as they are. It takes a few minutes. More particles or a larger lam
 take longer, and may tighten it.
 """
 
