@@ -45,6 +45,13 @@ class Rows(NamedTuple):
             return losses.mean(axis=-1)
         return np.average(losses, axis=-1, weights=self.shares)
 
+    def with_stand_ins(self) -> "Rows":
+        """With a weighted row in the place of each row of weight 0, whose own loss need not be finite."""
+        if self.weights is None or self.weights.all():
+            return self
+        source = np.where(self.weights > 0, np.arange(len(self.y)), self.weights.argmax())
+        return self._replace(X=self.X[source], y=self.y[source])
+
     def take(self, chosen: Any) -> "Rows":
         """The rows at these positions, in this mask, or in this slice."""
         return Rows(*(None if values is None else values[chosen] for values in self))  # type: ignore[arg-type]

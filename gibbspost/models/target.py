@@ -352,6 +352,7 @@ def make_target(predictor: Predictor, loss: Loss, data: Rows) -> Target:
 
     Error rates of the built-in models are sampled in float32, and everything else in float64.
     """
+    data = data.with_stand_ins()
     prior, scorer, rows = predictor.target_parts(data.X)
     rows = {**rows, "y": loss_targets(loss, data.y)}
     scale_free = predictor.is_linear and loss.kind.is_stepped and "offset" not in rows
