@@ -3,6 +3,9 @@
 import os
 import sys
 import threading
+from pathlib import Path
+
+_PF_FORKNOEXEC = 0x40  # Linux's flag of a process that was forked and has not called exec
 
 
 def jax_has_started() -> bool:
@@ -10,11 +13,25 @@ def jax_has_started() -> bool:
     return bool(getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", None))
 
 
+def _has_xla_threads(pid: int) -> bool:
+    return any(name.read_bytes().startswith(b"tf_XLA") for name in Path(f"/proc/{pid}/task").glob("*/comm"))
+
+
 def _lost_its_threads() -> bool:
-    """For a fork that came before this import: a live JAX has threads that Python does not know of."""
+    """For a fork that came before this import: a live JAX has threads that Python does not know of.
+
+    Other libraries start such threads too. Linux tells XLA's apart, if the parent shows that they have names.
+    """
     import psutil
 
-    return bool(psutil.Process().num_threads() <= threading.active_count())
+    if psutil.Process().num_threads() <= threading.active_count():
+        return True
+    try:
+        flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])
+        is_fork = bool(flags & _PF_FORKNOEXEC)
+        return is_fork and _has_xla_threads(os.getppid()) and not _has_xla_threads(os.getpid())
+    except OSError:
+        return False
 
 
 _stranded = jax_has_started() and _lost_its_threads()

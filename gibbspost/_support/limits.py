@@ -1,5 +1,6 @@
 """The sizes that are accepted, and the memory and cores that this process may use."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -83,10 +84,16 @@ def available_memory() -> int:
 
 
 def core_count() -> int:
-    """The cores that this process may use, given its affinity and a container's CPU quota."""
+    """The cores that this process may use, given its affinity, a container's CPU quota and its share.
+
+    joblib tells a worker its share in `NUMBA_NUM_THREADS`. `OMP_NUM_THREADS` is not read, since many people
+    set it to 1 for the sake of BLAS alone.
+    """
     import joblib
 
-    return int(joblib.cpu_count())
+    cores = int(joblib.cpu_count())
+    share = os.environ.get("NUMBA_NUM_THREADS", "")
+    return min(cores, max(int(share), 1)) if share.isdecimal() else cores
 
 
 def format_bytes(nbytes: float) -> str:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy import optimize
 
+from gibbspost._support.forks import require_unforked
 from gibbspost.data import Rows
 from gibbspost.models.base import unflatten
 from gibbspost.models.means.held_out import expected_risks, folds_of, leads
@@ -45,6 +46,7 @@ def _objective(
 
 def train_network(network: NetworkPredictor, rows: Rows, seed: int) -> Trained:
     """One fold picks the weight decay and the spread, and then the network is trained on all of `rows`."""
+    require_unforked()
     rng, held = np.random.default_rng([_KEY, seed]), folds_of(rows, _FOLDS) == 0
     X, y = jnp.asarray(network.scaling.transform(rows.X), jnp.float32), jnp.asarray(rows.y, jnp.int32)
     judged = rows.take(np.flatnonzero(held)[:_JUDGED_ROWS])

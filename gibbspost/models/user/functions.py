@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gibbspost._support.forks import require_unforked
+from gibbspost._support.jax_repairs import unbatched_lapack
 from gibbspost._support.jax_versions import enable_x64
 from gibbspost.models.losses import Loss, loss_targets, takes_width
 from gibbspost.models.user import prior as user_prior
@@ -26,6 +27,7 @@ def precision(double: bool) -> Iterator[None]:
     require_unforked()
     with (
         enable_x64(double),
+        unbatched_lapack(True),
         jax.default_matmul_precision("highest"),
         jax.numpy_rank_promotion("allow"),
         jax.numpy_dtype_promotion("standard"),
