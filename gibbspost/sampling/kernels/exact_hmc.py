@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from gibbspost._support.limits import require_memory
 from gibbspost.models.target import Target
 from gibbspost.sampling.fit import Fit
 from gibbspost.sampling.kernels.compiled import exact_moves
@@ -107,9 +106,6 @@ class ExactHMC(_Flying):
         return run
 
     def _field(self) -> tuple[Field, Frame]:
-        count = len(self.planes.jumps)
-        remedy = 'use sampler="auto", which needs no such matrix for so many rows'
-        require_memory(4 * count**2, f"exact HMC's Gram matrix of {count:,} hyperplanes", remedy)
         return field_of(self.planes), empty_frame()
 
     def first_tuning(self, z: np.ndarray, rng: np.random.Generator) -> Tuning:

@@ -5,7 +5,6 @@ from functools import cache
 import numpy as np
 import pytest
 
-import gibbspost as gp
 from gibbspost.sampling import anneal
 from gibbspost.sampling.fit import Fit
 from gibbspost.sampling.kernels import exact_hmc
@@ -14,47 +13,10 @@ from gibbspost.sampling.kernels.elliptical import Elliptical
 from gibbspost.sampling.kernels.exact_hmc import ExactHMC, NearHMC
 from gibbspost.sampling.plan import Plan, stacked, unit_tuning
 from gibbspost.sampling.seeds import Seed
-from tests.sampling.support import PLAIN, misfit, problem_of
+from tests.sampling.kernels.rejection import COUNT, Case
+from tests.sampling.support import misfit, problem_of
 
-COUNT, LIMIT = 30_000, 4.5
-
-
-class Case:
-    """A posterior with an energy that is written without the package."""
-
-    def __init__(self, rows=14, lam=0.8, classes=2, mean=None, weighted=False, degenerate=False):
-        rng = np.random.default_rng(rows + classes)
-        X = rng.standard_normal((rows, 3 if classes == 2 else 2))
-        y = np.digitize(X[:, 0] + 0.7 * rng.standard_normal(rows), [0] if classes == 2 else [-0.5, 0.5])
-        if degenerate:  # Equal rows, parallel rows, opposite rows, a row with both labels, and zero rows.
-            X = np.concatenate([X, X[:4], 3 * X[:2], -X[4:7], X[7:8], np.zeros((2, X.shape[1]))])
-            y = np.concatenate([y, y[:4], y[:2], y[4:7], (y[7:8] + 1) % classes, [0, 1]])
-        self.X, self.y, self.lam = X, y, lam
-        self.weights = rng.choice([0, 0.5, 1, 2.5], len(y)) if weighted else np.ones(len(y))
-        problem = problem_of((X, y), PLAIN if mean is None else gp.Linear(False, False, prior_mean=mean))
-        self.predictor, self.target = problem.setup.predictor, problem.target.reweighted(self.weights)
-        self.start, self.other = self._exact(rng).reshape(2, COUNT, -1)
-
-    def energy(self, z):
-        w = self.predictor.draws(z, None)["w"]
-        if w.ndim == 2:
-            return (w @ (self.X * (2 * self.y - 1)[:, None]).T <= 0) @ self.weights
-        scores, own = np.einsum("nfk,rf->nrk", w, self.X), np.eye(w.shape[2], dtype=bool)[self.y]
-        return (scores[:, own] <= np.where(own, -np.inf, scores).max(axis=2)) @ self.weights
-
-    def _exact(self, rng):
-        found, least = [], self.energy(rng.standard_normal((100_000, self.target.dim))).min()
-        while sum(map(len, found)) < 2 * COUNT:
-            z = rng.standard_normal((50_000, self.target.dim))
-            found.append(z[np.log(rng.random(len(z))) < self.lam * (least - self.energy(z))])
-        return np.concatenate(found)[: 2 * COUNT]
-
-    def misfit(self, z):
-        """The worst gap to other exact draws, in standard errors, over the energy and two moments of z."""
-        a, b = (np.column_stack([self.energy(x), x, x**2, x * x[:, ::-1]]) for x in (z, self.other))
-        return np.max(
-            np.abs(a.mean(axis=0) - b.mean(axis=0)) / np.sqrt((a.var(axis=0) + b.var(axis=0)) / COUNT)
-        )
+LIMIT = 4.5
 
 
 SETTINGS = {

@@ -56,7 +56,7 @@ def run_chains(
     """
     dim = starts.shape[1]
     point, velocity, proposal, home = np.empty(dim), np.empty(dim), np.empty(dim), np.empty(dim)
-    pair = np.zeros((2, len(field.columns)), np.float32)
+    pair = np.zeros((2, len(field.columns)), field.gram.dtype)
     margins, fresh = flight.start, flight.end
     scratch, still, found = np.empty((2, BLOCK), np.float32), np.zeros((1, 2), np.float32), np.empty(1)
     still[0, 0] = 1
@@ -129,7 +129,7 @@ def run_chains(
                 0.0 if path == LINE else _lengths(far, point)[0] ** 2
             )
             history.hamiltonian[chain, done // thinning] = lams[level] * energy - prior + 0.5 * squares
-            _take_off(flight, margins, np.float32(stretch))
+            _take_off(flight, margins, margins.dtype.type(stretch))
             events, flown, dropped = fly(field, flight, path, lams[level], time), True, False
             history.steps[chain, done // thinning] += events
             _land(field.normals, flight.pushes, pair[0], path, time, point, velocity, proposal)
@@ -157,7 +157,7 @@ def _lengths(frame: Frame, point: np.ndarray) -> tuple[float, float]:
 
 
 @inner
-def _take_off(flight: Flight, margins: np.ndarray, stretch: np.float32) -> None:
+def _take_off(flight: Flight, margins: np.ndarray, stretch: float) -> None:
     own, sides, pushes = flight.margins, flight.sides, flight.pushes
     for i in range(len(margins)):
         margins[i] *= stretch

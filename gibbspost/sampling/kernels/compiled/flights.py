@@ -4,14 +4,20 @@ Between planes the motion has a closed form. At a plane, the speed v along the n
 the potential: the point crosses with speed sqrt(v² - 2Δ) if it can, and is reflected otherwise. That kick
 changes each plane's speed by one row of the Gram matrix, so an event is one pass over the planes, whatever
 the dimension. Each plane's side is state, and is never read back from a margin that is nearly 0.
+
+A flight is reversible only if it meets the planes in a consistent order. Among nearly equal planes float32's
+rounding would decide that order, so there the whole flight is made in float64.
 """
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from gibbspost._support.jit import inner
+from gibbspost._support.limits import require_memory
 from gibbspost.sampling.kernels.compiled.hyperplanes import Hyperplanes, Incidence
 from gibbspost.sampling.kernels.compiled.margins import aligned_zeros, padded_columns
 
@@ -23,7 +29,12 @@ ELLIPSE, RAY, LINE = 0, 1, 2
 MOST_EVENTS = 1 << 17
 # Arrays are padded to this many planes, so that the vectorised loops have no remainder.
 _LANES = 64
-_ZERO, _TINY = np.float32(0), np.float32(1e-30)
+_ZERO = np.float32(0)
+_TINY = np.float32(1e-30)
+# float32 serves while its rounding would misplace no plane in more than this share of its crossings.
+_MAX_MISORDERED = 1e-3
+# Two normals with a smaller cosine than this are too far apart to add to that share.
+_NEARLY_PARALLEL = 1 - 1e-5
 
 
 class Field(NamedTuple):
@@ -59,26 +70,50 @@ class Flight(NamedTuple):
 
 
 def field_of(planes: Hyperplanes) -> Field:
-    columns = padded_columns(
-        planes.normals if len(planes.normals) else np.zeros((1, planes.normals.shape[1])), _LANES
-    )
-    padding = (0, columns.shape[1] - len(planes.normals))
-    normals = np.ascontiguousarray(columns[: planes.normals.shape[1]].T)
+    """In float32, unless the planes are too crowded for it."""
+    field = _field_in(planes, np.dtype(np.float32))
+    if not _is_crowded(field):
+        return field
+    del field  # Its Gram matrix is large.
+    return _field_in(planes, np.dtype(np.float64))
+
+
+def _field_in(planes: Hyperplanes, dtype: np.dtype) -> Field:
+    count, dim = planes.normals.shape
+    remedy = 'use sampler="nuts", which needs no such matrix'
+    require_memory(dtype.itemsize * count**2, f"exact HMC's Gram matrix of {count:,} hyperplanes", remedy)
+    columns = padded_columns(planes.normals.astype(dtype) if count else np.zeros((1, dim), dtype), _LANES)
+    padding = (0, columns.shape[1] - count)
+    normals = np.ascontiguousarray(columns[:dim].T)
     return Field(
         normals,
         columns,
-        np.matmul(normals, columns[: normals.shape[1]], out=aligned_zeros(len(normals), len(normals))),
-        np.pad(planes.offsets, padding),
+        np.matmul(normals, columns[:dim], out=aligned_zeros(len(normals), len(normals), dtype=dtype)),
+        np.pad(planes.offsets, padding).astype(dtype),
         np.pad(planes.jumps, padding),
         planes.constant,
         planes.incidence._replace(starts=np.pad(planes.incidence.starts, padding, "edge")),
     )
 
 
+def _is_crowded(field: Field) -> bool:
+    """Two planes that lie a distance d apart are met in the wrong order in about eps / d of the crossings."""
+    planes = np.column_stack([field.normals, field.offsets])
+    for plane, cosines in enumerate(field.gram):
+        near = np.flatnonzero(np.abs(cosines) > _NEARLY_PARALLEL)
+        if len(near) > 1:
+            near = near[near != plane]
+            distances = np.linalg.norm(planes[near] * np.sign(cosines[near, None]) - planes[plane], axis=1)
+            if (np.finfo(planes.dtype).eps / distances).sum() > _MAX_MISORDERED:
+                return True
+    return False
+
+
 def blank_flight(field: Field) -> Flight:
-    margins, speeds, sides, nearness, pushes, start, end = aligned_zeros(7, len(field.offsets))
+    arrays = aligned_zeros(7, len(field.offsets), dtype=field.gram.dtype)
+    margins, speeds, sides, nearness, pushes, start, end = arrays
     unmet = np.zeros(len(field.incidence.weights), np.int32)
-    return Flight(margins, speeds, sides, nearness.view(np.int32), pushes, unmet, start, end)
+    return Flight(margins, speeds, sides, nearness.view(f"i{arrays.itemsize}"), pushes, unmet, start, end)
 
 
 @inner
@@ -106,23 +141,20 @@ def fly(field: Field, flight: Flight, path: int, lam: float, time: float) -> int
     margins, speeds, sides, nearness, pushes, unmet, _, _ = flight
     gram, offsets, jumps = field.gram, field.offsets, field.jumps
     starts, rows, needs, weights = field.incidence
+    real = margins.dtype.type
     # An ellipse keeps the cosine and the sine of the time that is left. The others keep their clock.
     cos_left, sin_left = math.cos(time), math.sin(time)
     clock, end = 0.0, math.tan(time) if path == RAY else time
     wait, cos, sin, kick, plane = 0.0, 1.0, 0.0, 0.0, np.int64(0)
     for events in range(MOST_EVENTS):
         if path == ELLIPSE:
-            turn = np.float32(cos), np.float32(sin), np.float32(sin * wait)
-            soonest = _along_ellipse(
-                margins, speeds, sides, nearness, offsets, gram, plane, turn, np.float32(kick)
-            )
+            turn = real(cos), real(sin), real(sin * wait)
+            soonest = _along_ellipse(margins, speeds, sides, nearness, offsets, gram, plane, turn, real(kick))
         else:
-            soonest = _along_line(
-                margins, speeds, sides, nearness, gram, plane, np.float32(wait), np.float32(kick)
-            )
+            soonest = _along_line(margins, speeds, sides, nearness, gram, plane, real(wait), real(kick))
         if soonest == 0:
             return events
-        wait = 1 / np.float64(np.int32(soonest).view(np.float32))
+        wait = 1 / np.float64(_same_bits(soonest))
         plane = _place_of(nearness, soonest)
         speed, gain = np.float64(speeds[plane]), 2 * lam
         if path == ELLIPSE:  # `wait` is the tangent of half the time.
@@ -159,18 +191,19 @@ def _along_line(
     nearness: np.ndarray,
     gram: np.ndarray,
     plane: np.int64,
-    wait: np.float32,
-    kick: np.float32,
-) -> np.int32:
+    wait: Any,
+    kick: Any,
+) -> Any:
     """Go on to the last event, apply its kick, and find the next. A plane's nearness is 1 / its wait.
 
     Positive floats are ordered as their bits are, and a maximum of integers vectorises.
     """
-    soonest = np.int32(0)
+    real = margins.dtype.type
+    soonest = nearness.dtype.type(0)
     for i in range(len(margins)):
         margin, speed = margins[i] + wait * speeds[i], speeds[i] + kick * gram[plane, i]
         gap = sides[i] * margin
-        bits = np.float32(-sides[i] * speed / (gap if gap > _TINY else _TINY)).view(np.int32)
+        bits = _same_bits(real(-sides[i] * speed / (gap if gap > _TINY else _TINY)))
         margins[i], speeds[i], nearness[i] = margin, speed, bits
         soonest = max(soonest, bits)
     return soonest
@@ -185,14 +218,16 @@ def _along_ellipse(
     offsets: np.ndarray,
     gram: np.ndarray,
     plane: np.int64,
-    turn: tuple[np.float32, np.float32, np.float32],
-    kick: np.float32,
-) -> np.int32:
+    turn: tuple[Any, Any, Any],
+    kick: Any,
+) -> Any:
     """As `_along_line`. `turn` is (cos t, sin t, 1 - cos t), and a plane's nearness is r = cot(t / 2).
 
     With the gap g, speed v and offset o signed by the side, r is the larger root of g r² + 2 v r + 2 o - g.
     """
-    (cos, sin, versine), soonest = turn, np.int32(0)
+    cos, sin, versine = turn
+    real = margins.dtype.type
+    soonest = nearness.dtype.type(0)
     for i in range(len(margins)):
         old, offset, side = margins[i], offsets[i], sides[i]
         margin = old * cos + offset * versine + speeds[i] * sin
@@ -204,14 +239,27 @@ def _along_ellipse(
         total = abs(away) + np.sqrt(abs(square))
         # Each sign of the speed has its own form of the root, in which nothing cancels.
         root = (total if away < 0 else pull) / (gap if away < 0 else total)
-        bits = np.float32(root if square > 0 else _ZERO).view(np.int32)
+        bits = _same_bits(real(root if square > 0 else _ZERO))
         margins[i], speeds[i], nearness[i] = margin, speed, bits
         soonest = max(soonest, bits)
     return soonest
 
 
+def _bitcast(_: Any, kind: Any) -> Any:
+    """A float as the integer of the same bits, or the reverse. Numba's `view` takes no generic type."""
+    other = getattr(types, f"{'int' if isinstance(kind, types.Float) else 'float'}{kind.bitwidth}")
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(other))
+
+    return other(kind), generate
+
+
+_same_bits: Any = intrinsic(_bitcast)
+
+
 @inner
-def _place_of(values: np.ndarray, wanted: np.int32) -> Any:
+def _place_of(values: np.ndarray, wanted: Any) -> Any:
     place = np.int32(0)
     for i in range(len(values)):
         place = max(place, np.int32(i if values[i] == wanted else 0))

@@ -11,7 +11,7 @@ import numpy as np
 
 from gibbspost._support.jit import compiled, inner
 from gibbspost.sampling.fit import Fit
-from gibbspost.sampling.kernels.compiled.hyperplanes import Hyperplanes, no_incidence
+from gibbspost.sampling.kernels.compiled.hyperplanes import Hyperplanes, of_two_classes
 from gibbspost.sampling.kernels.compiled.margins import UNROLL, aligned_zeros, project
 
 # The planes in a block, whose margins and speeds then stay in the fastest cache.
@@ -44,12 +44,12 @@ class Frame(NamedTuple):
     power: float
 
     def split(self, blocks: int) -> tuple[Hyperplanes, "Frame"]:
-        """(the planes of the first blocks, the frame of the rest)."""
+        """(the planes of the first blocks, the frame of the rest). Equal planes are merged again."""
         rank = len(self.squares)
         normals = self.columns[:blocks, :rank].transpose(0, 2, 1).reshape(-1, rank)
         offsets, jumps = self.offsets[:blocks].ravel(), self.jumps[:blocks].ravel()
         rest = self._replace(**{name: getattr(self, name)[blocks:] for name in self._fields[:5]})
-        return Hyperplanes(normals, offsets, jumps, 0.0, no_incidence(len(normals))), rest
+        return of_two_classes(normals, offsets, jumps), rest
 
 
 def empty_frame() -> Frame:

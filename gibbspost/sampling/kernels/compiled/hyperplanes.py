@@ -6,7 +6,8 @@ import numpy as np
 
 from gibbspost.models.target import Target
 
-# Normals are rounded to float32's grid, so that rows which differ by rounding alone share a plane.
+# Normals and offsets are rounded to float32's grid. So rows which differ by rounding alone share a plane, and
+# any two planes are far enough apart for float64 to tell which comes first.
 _GRID = 2.0**24
 # Rows are normalised this many at a time, which bounds the memory.
 _AT_ONCE = 1 << 16
@@ -114,7 +115,8 @@ def _merged(signed: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.nda
         rows = signed[part].astype(np.float64)
         lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
         whole = np.rint(rows * (_GRID / lengths)[:, None])
-        normals[part], distances[part] = whole / _GRID, offsets[part] / lengths
+        normals[part] = whole / _GRID
+        distances[part] = np.rint(offsets[part] / lengths * _GRID) / _GRID
         place = np.abs(distances[part]).view(np.int32) * np.sign(distances[part]).astype(np.int64)
         keys[part] = whole.astype(np.int64) @ mixers[1:] + place * mixers[0]
     _, first, plane = np.unique(np.abs(keys), return_index=True, return_inverse=True)

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gibbspost._support.jit import inner
 
@@ -11,18 +12,18 @@ UNROLL = 4
 _LINE = 64
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """float32 zeros that start on a cache line. A vector across two lines is slow to load."""
+def aligned_zeros(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Zeros that start on a cache line. A vector across two lines is slow to load."""
     size = math.prod(shape)
-    memory = np.zeros(size + _LINE // 4, np.float32)
-    start = -memory.ctypes.data % _LINE // 4
+    memory = np.zeros(size + _LINE, dtype)
+    start = -memory.ctypes.data % _LINE // memory.itemsize
     return memory[start : start + size].reshape(shape)
 
 
 def padded_columns(normals: np.ndarray, multiple: int) -> np.ndarray:
     """coordinates × planes, with zeros up to multiples of `UNROLL` and of `multiple`."""
     planes, dim = normals.shape
-    columns = aligned_zeros(dim + -dim % UNROLL, planes + -planes % multiple)
+    columns = aligned_zeros(dim + -dim % UNROLL, planes + -planes % multiple, dtype=normals.dtype)
     columns[:dim, :planes] = normals.T
     return columns
 
@@ -31,7 +32,7 @@ def padded_columns(normals: np.ndarray, multiple: int) -> np.ndarray:
 def project(
     columns: np.ndarray, point: np.ndarray, velocity: np.ndarray, margins: np.ndarray, speeds: np.ndarray
 ) -> None:
-    """`margins` = normals·`point` and `speeds` = normals·`velocity`. All are float32, and padded."""
+    """`margins` = normals·`point` and `speeds` = normals·`velocity`. All have one type, and are padded."""
     for i in range(len(margins)):
         margins[i], speeds[i] = 0, 0
     for k in range(0, len(columns), UNROLL):
