@@ -15,8 +15,9 @@ from gibbspost.cli.saved import predict, verify
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. The exit status is 0, 1 if `verify` finds a difference, or 2 for bad input."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A terminal keeps its own encoding.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     shown: set[str] = set()
 
     def show(message: Warning | str, *details: Any, **more: Any) -> None:

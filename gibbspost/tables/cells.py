@@ -4,8 +4,8 @@ The meaning depends on the cell alone, never on its column's dtype, which pandas
 That is what lets an encoding depend on the reserve rows only.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +23,7 @@ MISSING = (
 TRUTH = {"true": 1.0, "false": 0.0}
 NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?$"
-_MICROSECONDS_A_DAY = 86_400e6
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def trimmed(texts: pa.Array) -> pa.Array:
@@ -68,7 +68,7 @@ class Cells:
     @cached_property
     def _distinct(self) -> tuple[np.ndarray, pa.Array]:
         """Each row's position among the distinct texts, and those texts."""
-        source = pd.Series(self.numbers) if self._numeric else self.series
+        source = pd.Series(self.numbers) if self.series.dtype.kind == "f" else self.series
         if source.dtype.kind == "O" and not isinstance(source.dtype, pd.StringDtype):
             source = source.astype("string")  # True, 1 and 1.0 are equal as objects; lists have no hash
         codes, values = pd.factorize(source, use_na_sentinel=False)
@@ -101,19 +101,14 @@ class Cells:
     def days(self) -> np.ndarray:
         """Days since 1970 in UTC, and NaN where a cell is not a date."""
         if self.series.dtype.kind == "M":
-            return _days(pd.to_datetime(self.series, utc=True))
+            stamps = pd.to_datetime(self.series, utc=True).to_numpy("datetime64[us]")
+            return (stamps - np.datetime64(0, "us")) / np.timedelta64(1, "D")
         if self._numeric:
             return np.full(len(self.series), np.nan)
         codes, texts = self._distinct
-        dates = pc.if_else(matches(texts, ISO_DATE), texts, None)
-        # One nanosecond value would narrow the range of years for the whole column.
-        dates = pc.replace_substring_regex(dates, r"(\.\d{6})\d+", r"\1").to_pandas()
-        days = _days(pd.to_datetime(dates, format="ISO8601", utc=True, errors="coerce"))
-        # pandas 2 reads a column in nanoseconds, which reach from 1677 to 2262, but one date in any year.
-        for at in np.flatnonzero(np.isnan(days) & dates.notna().to_numpy()):
-            with suppress(ValueError):
-                stamp = pd.Timestamp(dates[at]).to_datetime64().astype("datetime64[us]")
-                days[at] = stamp.astype(np.int64) / _MICROSECONDS_A_DAY
+        days = np.full(len(texts), np.nan)
+        dated = matches(texts, ISO_DATE)
+        days[dated] = [_day(text) for text in texts.filter(dated).to_pylist()]
         return days[codes]
 
     def matching(self, pattern: str) -> np.ndarray:
@@ -144,6 +139,10 @@ def _is_float(text: str, number: float) -> bool:
     return number == number and (text == repr(number) or text.endswith(("e0", "e-2")))
 
 
-def _days(times: pd.Series) -> np.ndarray:
-    stamps = pd.DatetimeIndex(times).tz_convert(None).to_numpy().astype("datetime64[us]")
-    return np.where(np.isnat(stamps), np.nan, stamps.astype(np.int64) / _MICROSECONDS_A_DAY)
+def _day(text: str) -> float:
+    """A time with no offset is in UTC. pandas 2 would give it the offset of the row above."""
+    try:
+        moment = datetime.fromisoformat(text[:11] + text[11:].replace(" ", ""))
+    except ValueError:
+        return np.nan
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / timedelta(days=1)

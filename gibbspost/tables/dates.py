@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import lru_cache
 
 import pandas as pd
 
@@ -15,36 +16,37 @@ _NAMED = rf"{_WEEKDAY}(?:{_DAY}[ /-]?{_MONTH},?[ /-]?|{_MONTH}[ /-]{_DAY},?[ /-]
 WRITTEN_DATE = rf"(?i)^(?:{_YEAR_LAST}|{_YEAR_FIRST}|{_NAMED}){_TIME}$"
 """Anything that may be a date in some notation."""
 
-_NUMBERED = re.compile(r"(\d\d?)([/.-]) ?(\d\d?)[/.-] ?(\d+)(.*)")
+_NUMBERED = re.compile(r"(\d\d?)([/.-]) ?(\d\d?)[/.-]")
+_BEFORE_TIME = re.compile(r"(?=(?:T|,? )\d\d?:)|$")
 
 
-def shown_order(text: str) -> str | None:
-    """What comes first: "day", "month", "either" if the text cannot tell, or None if it does not matter."""
-    parts = _NUMBERED.fullmatch(text)
-    if parts is None:
-        return None
-    first, second = int(parts[1]), int(parts[3])
-    if min(first, second) > 12 or first == second:
-        return None
-    return "month" if second > 12 else "day" if first > 12 or parts[2] == "." else "either"
+def shown_order(text: str) -> str:
+    """What comes first: "day", "month", "either" if the text cannot tell, or "" if it does not matter."""
+    parts = _NUMBERED.match(text)
+    if parts is None or min(numbers := (int(parts[1]), int(parts[3]))) > 12 or numbers[0] == numbers[1]:
+        return ""
+    return "month" if numbers[1] > 12 else "day" if numbers[0] > 12 or parts[2] == "." else "either"
 
 
 def has_short_year(text: str) -> bool:
-    return re.search(r"\d{4}", re.split(r"\d\d?:", text)[0]) is None
+    return re.search(r"\d{4}", _BEFORE_TIME.split(text)[0]) is None
 
 
 def to_iso(text: str, day_first: bool) -> str:
     """The date in ISO 8601, or the text unchanged if there is no such date."""
-    full = text
-    if has_short_year(text):  # by the POSIX rule, which unlike dateutil's does not depend on today's date
-        date, time = re.split(r"(?=(?:T|,? )\d\d?:)|$", text, maxsplit=1)
-        full = f"{date[:-2]}{datetime.strptime(date[-2:], '%y').year}{time}"
+    day, time = _BEFORE_TIME.split(text, maxsplit=1)
     try:
-        if parts := _NUMBERED.fullmatch(full):
-            day, month = (parts[1], parts[3]) if day_first else (parts[3], parts[1])
-            full = datetime(int(parts[4]), int(month), int(day)).date().isoformat() + parts[5]
-        elif parts := re.fullmatch(r"(\d{4})\D(\d+)\D(\d+)(.*)", full):
-            full = datetime(int(parts[1]), int(parts[2]), int(parts[3])).date().isoformat() + parts[4]
-        return pd.Timestamp(full).isoformat()
+        return pd.Timestamp(_iso_day(day, day_first) + time).isoformat()
     except (ValueError, OverflowError):
         return text
+
+
+@lru_cache(maxsize=2**16)
+def _iso_day(text: str, day_first: bool) -> str:
+    """The formats are strict, since dateutil would swap a day and a month that do not fit."""
+    if has_short_year(text):  # by the POSIX rule, which unlike dateutil's does not depend on today's date
+        text = f"{text[:-2]}{datetime.strptime(text[-2:], '%y').year}"
+    if any(map(str.isalpha, text)):
+        return pd.Timestamp(text).date().isoformat()
+    layout = "%Y/%m/%d" if text[:4].isdigit() else "%d/%m/%Y" if day_first else "%m/%d/%Y"
+    return datetime.strptime(re.sub(r"\D+", "/", text), layout).date().isoformat()

@@ -3,102 +3,92 @@
 import re
 from collections.abc import Sequence
 
+import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from gibbspost._support.limits import TEXT_COST, require_memory, require_size
+from gibbspost._support.messages import warn
 
 from . import dialects, grid
-from .charsets import to_utf8
-from .grid import Body, Grid
+from .grid import Grid
 from .header import Record, find_header
 
-_SAVE = "Save the table as CSV, Parquet or xlsx"
-_OTHER_FORMATS = (
-    (rb"\s*(<\?xml|<!doctype|<html|<table)", "HTML or XML", _SAVE),
-    (rb'\s*(\[\s*[\[{]|\{\s*")', "JSON", _SAVE),
-    (rb"version https://git-lfs", "a Git LFS pointer", "Fetch the file with git lfs pull"),
-    (rb"(\s*%.*\n)*\s*@relation", "ARFF", "Pass pandas.DataFrame(scipy.io.arff.loadarff(path)[0])"),
-    (
-        rb"(\s*#.*\n)*(\s*[-+.,\d]+ *\n){0,9}\s*[-+.,\de]+([ \t]+(qid|\d+):[-+.\de]+)+[ \t]*(#|\n|$)",
-        "the LIBSVM (svmlight) format",
-        "Pass sklearn.datasets.load_svmlight_file(path), which is (X, y)",
-    ),
-)
-# An ARFF file may open with pages of comments, and a LIBSVM row may have thousands of entries.
-_OPENING = 2**20
-# Bytes of memory for each byte of the file, when its rows become Python lists.
-_PYTHON_COST = 25
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# With more code pages than these, detection takes too many Western tables for others.
+_CODE_PAGES = ("ascii", "cp1252", "cp1251", "cp932", "cp949", "gb18030")
+_NO_TABLE = rb'(?i)\s*(<[?!]|<html|<table|\[\s*[\[{]|\{\s*"|(%.*\n\s*)*@relation|[-+.\d]+( \w+:\S+){2})'
+_PYTHON_COST = 25  # bytes of memory for each byte of the file, when its rows become Python lists
 
 
 def read_delimited(raw: bytes, expected: Sequence[str], every_row: bool) -> Grid:
     require_memory(TEXT_COST * len(raw), "reading it", "Pass fewer rows or columns, or a Parquet file")
-    text = to_utf8(raw)
+    text = _to_utf8(raw).removesuffix(b"\x1a")  # the end-of-file mark of DOS
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    for pattern, kind, remedy in _OTHER_FORMATS:
-        if re.match(pattern, text[:_OPENING], re.IGNORECASE):
-            raise ValueError(f"it holds {kind}, not a delimited table. {remedy}.")
-    text = text.removesuffix(b"\x1a")  # the end-of-file mark of DOS
+    if re.match(_NO_TABLE, text):
+        raise ValueError("it holds HTML, XML, JSON, ARFF or LIBSVM. Save the table as CSV, Parquet or xlsx.")
     if fenced := re.fullmatch(rb"(?s)\s*?```\w*(\n.*\n)```\s*", text):  # copied from Markdown
         text = fenced[1]
-    if hint := re.match(rb'"?sep=([ -~\t])"?[,;\t]*(?=\n)', text):  # Excel's way to name the delimiter
-        delimiter, text = hint[1].decode(), text[hint.end() :]
-    else:
-        delimiter = dialects.find_delimiter(text, expected)
-    text = dialects.uncomment_header(text, delimiter, expected)
+    hint = re.match(rb'"?sep=([ -~\t])"?[,;\t]*(?=\n)', text)  # Excel's way to name the delimiter
+    delimiter = hint[1].decode() if hint else dialects.find_delimiter(text, expected)
+    text = dialects.uncomment_header(text[hint.end() :] if hint else text, delimiter, expected)
     if row_names := dialects.has_row_names(text, delimiter, expected):
         text = b'""' + delimiter.encode() + text
-
     head = dialects.head(text, delimiter)
     if not any("".join(cells).strip() for _, cells in head):  # empty, or stopped by a quote left open
         head = list(dialects.records(text, delimiter, strict=True))
     header = find_header(head, expected)
-    body = _read_even(text, header, delimiter, every_row)
-    if body is None:
+    if (table := _read_even(text, header, delimiter, every_row)) is None:
         require_memory(_PYTHON_COST * len(text), "reading its uneven rows", "Save it again as plain CSV")
-        body = grid.from_records(list(dialects.records(text, delimiter, True)), header, delimiter, every_row)
+        table = grid.from_records(list(dialects.records(text, delimiter, True)), header, delimiter, every_row)
     if row_names:
-        body = Body(body.header[1:], body.columns[1:], body.lines)
-    table = grid.assemble(body, delimiter, every_row)
+        table.columns.pop(next(iter(table.columns)))
     if not text.endswith(b"\n"):
         _refuse_cut_word(table)
     return table
 
 
-def _read_even(text: bytes, header: Record, delimiter: str, every_row: bool) -> Body | None:
-    """The body, or None if the rows are uneven, span lines or have doubtful quotes."""
+def _to_utf8(raw: bytes) -> bytes:
+    found = chardet.detect(raw, include_encodings=_UNICODE + _CODE_PAGES, max_bytes=len(raw) + 1)
+    if (encoding := found["encoding"]) is None:
+        raise ValueError(f"it is not a text table, Parquet or xlsx ({found['mime_type']}). Save it as one.")
+    try:
+        text = raw.decode(encoding).encode()
+    except UnicodeDecodeError as error:
+        raise ValueError(f"it is truncated, or is not text ({error}). Save it again as UTF-8.") from error
+    if b"\0" in text:
+        raise ValueError("it has NUL bytes, so it is damaged or is not text. Copy it again.")
+    if encoding.lower() not in _UNICODE and not raw.isascii():
+        warn(f"The file is not in UTF-8 and was read as {encoding}. If names look wrong, save it as UTF-8.")
+    return text
+
+
+def _read_even(text: bytes, header: Record, delimiter: str, every_row: bool) -> Grid | None:
+    """The grid, or None if the rows are uneven, span lines or have doubtful quotes."""
     line, titles = header
-    if any("\n" in name for name in titles):
-        return None
-    start, end = 0, len(text)
-    for _ in range(line):
-        start = text.find(b"\n", start) + 1 or end
-    while end > start and text[end - 1] == ord("\n"):
-        end -= 1
-    rows = text.count(b"\n", start, end) + 1
+    body = b"".join(text.split(b"\n", line)[line:]).rstrip(b"\n")
+    rows = body.count(b"\n") + 1
     require_size(rows, len(titles))
-    if text.find(b'"', start) >= 0 and (text.count(b'"', start) % 2 or delimiter.encode() + b' "' in text):
+    doubtful = b'"' in body and (body.count(b'"') % 2 or delimiter.encode() + b' "' in body)
+    gaps = every_row and (body.startswith(b"\n") or b"\n\n" in body)  # Arrow would make rows of them
+    if doubtful or gaps or "\n" in "".join(titles):
         return None
-    if every_row and text.find(b"\n\n", start - 1, end) >= 0:  # Arrow would make a row of a blank line
-        return None
-    names = [str(j) for j in range(len(titles))]
+    types = {str(j): pa.large_string() for j in range(len(titles))}
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(text)[start:end]),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=max(2**22, 2048 * len(names))),
+            pa.BufferReader(body),
+            pyarrow.csv.ReadOptions(column_names=list(types), block_size=max(2**22, 2048 * len(types))),
             pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
-            ),
+            pyarrow.csv.ConvertOptions(column_types=types, check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
     if table.num_rows != rows or grid.is_sentence([cells[-1].as_py() for cells in table.columns]):
         return None
-    return Body(titles, table.columns, np.arange(line + 1, line + 1 + rows))
+    return grid.assemble(titles, table.columns, np.arange(rows) + line + 1, delimiter, every_row)
 
 
 def _refuse_cut_word(table: Grid) -> None:
@@ -111,6 +101,6 @@ def _refuse_cut_word(table: Grid) -> None:
     longer = [word for word in others.to_pylist() if word.casefold().startswith(last.casefold())]
     if longer and all(len(word) > len(last) for word in longer):
         raise ValueError(
-            f"it ends with {last!r} in line {table.lines[-1]}, which looks like {longer[0]!r} truncated. "
+            f"it ends with {last!r} in line {table.index[-1]}, which looks like {longer[0]!r} truncated. "
             "Copy the file again or, if that value is right, end the file with a newline."
         )

@@ -16,6 +16,7 @@ def records(text: bytes, delimiter: str, strict: bool = False) -> Iterator[Recor
     if strict:  # spaces after a closing quote are harmless, but strict parsing would stop at them
         padded = re.compile(f'(?<=[^"{re.escape(delimiter)} ]") +(?={re.escape(delimiter)}|$)')
         lines = (padded.sub("", line) for line in lines)
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))  # RFC 4180 sets no limit
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     line = 1
     try:

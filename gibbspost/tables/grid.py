@@ -9,56 +9,45 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gibbspost._support.limits import require_size
-from gibbspost._support.messages import listing, warn
+from gibbspost._support.messages import LINE_INDEX, listing, warn
 
 from .header import Record, filled
 from .names import fold, tidy, unique_names
 
+Columns = list[pa.ChunkedArray]
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|gesamt|average|mean")
 
 
 @dataclass(frozen=True)
-class Body:
-    """The header's cells, the columns of text below it, and the line on which each row starts."""
-
-    header: list[str]
-    columns: list[pa.ChunkedArray]
-    lines: np.ndarray
-
-
-@dataclass(frozen=True)
 class Grid:
-    """Named columns of text, and the line on which each row starts."""
+    """Named columns of text, and the rows' index. A workbook has no `delimiter`."""
 
     columns: dict[str, pa.ChunkedArray]
-    lines: np.ndarray
+    index: pd.Index
     delimiter: str
 
 
-def from_records(records: Sequence[Record], header: Record, delimiter: str, every_row: bool) -> Body:
-    """The body of rows that may be uneven. A workbook, which has no `delimiter`, omits empty last cells."""
+def from_records(records: Sequence[Record], header: Record, delimiter: str, every_row: bool) -> Grid:
+    """The grid of rows that may be uneven. A workbook's, which have no `delimiter`, are even."""
     header_line, names = header
     needed = max(filled(names)) + 1
     below = [r for r in records if r[0] > header_line and not _is_comment(r[1], needed, delimiter)]
     written = [record for record in below if "".join(record[1]).strip()]
     body = written[: _before_footnotes(written)] if needed > 1 else written
-    width = len(names) if delimiter else max([len(names), *(len(cells) for _, cells in body)])
+    width = len(names)
     require_size(len(body), width)
     for line, cells in body:
-        if delimiter and (len(cells) < needed or "".join(cells[width:]).strip()):
-            if len(cells) > width:
-                cause = f"Put quotes around values that contain {delimiter!r}, and name every column."
-            elif line == body[-1][0]:
-                cause = "The file may be truncated: copy it again, or remove that line."
-            else:
-                cause = "Complete or remove that line."
+        if len(cells) < needed or "".join(cells[width:]).strip():
+            short = "Complete or remove that line." + " The file may be truncated." * (line == body[-1][0])
+            long = f"Put quotes around values that contain {delimiter!r}, and name every column."
             raise ValueError(
-                f"line {line} has {len(cells)} fields, but the header in line {header_line} has {needed}. "
-                f"{cause}"
+                f"line {line} has {len(cells)} fields, but the header in line {header_line}, "
+                f"{delimiter.join(names)[:40]!r}, has {needed}. {long if len(cells) > width else short}"
             )
     if every_row:
         last = body[-1][0] if body else 0
@@ -67,16 +56,13 @@ def from_records(records: Sequence[Record], header: Record, delimiter: str, ever
         # A blank line is a row only where a row of holes has no other spelling.
         least = needed if delimiter and needed > 1 else 0
         body = [(line, cells) for line, cells in below if line <= last and len(cells) >= least]
-    columns = [
-        pa.chunked_array([[cells[j] if j < len(cells) else "" for _, cells in body]], pa.large_string())
-        for j in range(width)
-    ]
-    lines = np.array([line for line, _ in body], dtype=np.int64)
-    return Body([*names, *[""] * (width - len(names))], columns, lines)
+    texts = ([cells[j] if j < len(cells) else "" for _, cells in body] for j in range(width))
+    columns = [pa.chunked_array([column], pa.large_string()) for column in texts]
+    return assemble(names, columns, np.array([line for line, _ in body], np.int64), delimiter, every_row)
 
 
 def _is_comment(cells: list[str], width: int, delimiter: str) -> bool:
-    too_short = len(cells) < width and (bool(delimiter) or len(filled(cells)) == 1)
+    too_short = len(cells) < width if delimiter else len(filled(cells)) == 1 < width
     return too_short and bool(cells) and cells[0].startswith("# ")
 
 
@@ -96,16 +82,22 @@ def _before_footnotes(body: Sequence[Record]) -> int:
     return end
 
 
-def assemble(body: Body, delimiter: str, every_row: bool) -> Grid:
+def assemble(names: list[str], columns: Columns, lines: np.ndarray, delimiter: str, every_row: bool) -> Grid:
     """Name the columns, and leave out empty unnamed ones, repeats of the header and, for fitting, gaps."""
-    kept = [j for j, cells in enumerate(body.columns) if tidy(body.header[j]) or not _equal(cells, "").all()]
-    header, columns, lines = [body.header[j] for j in kept], [body.columns[j] for j in kept], body.lines
+    kept = [j for j, cells in enumerate(columns) if tidy(names[j]) or not _equal(cells, "").all()]
+    header = [names[j] for j in kept]
+    columns = [columns[j] for j in kept]
     keep = np.ones(len(lines), dtype=bool)
     keep[_repeats(header, columns, lines)] = False
     empty = _rows_equal_to([""] * len(header), columns)
-    keep[_padding(empty, lines) if every_row else empty] = False
-    if not keep.all():
-        columns, lines = [cells.filter(keep) for cells in columns], lines[keep]
+    padding = empty[empty == np.arange(len(lines) - len(empty), len(lines))]  # as a spreadsheet leaves
+    if not every_row:
+        keep[empty] = False
+    elif len(padding) > 1:
+        keep[padding] = False
+        warn(f"The {len(padding):,} empty rows from line {lines[padding[0]]} to the end are skipped.")
+    columns = columns if keep.all() else [cells.filter(keep) for cells in columns]
+    lines = lines[keep]
     if not len(lines):
         raise ValueError("it has a header but no rows.")
     first = next((text for cells in columns if (text := cells[-1].as_py().strip())), "")
@@ -114,19 +106,11 @@ def assemble(body: Body, delimiter: str, every_row: bool) -> Grid:
         if not every_row:
             raise ValueError(f"line {problem}. Remove it or, if it is data, move it up.")
         warn(f"Line {problem}. It is predicted like any other.")
-    return Grid(dict(zip(unique_names(header), columns, strict=True)), lines, delimiter)
+    index = pd.Index(lines, name=LINE_INDEX)
+    return Grid(dict(zip(unique_names(header), columns, strict=True)), index, delimiter)
 
 
-def _padding(empty: np.ndarray, lines: np.ndarray) -> np.ndarray:
-    """Of the empty rows, those that are no rows to predict: a run at the end, as a spreadsheet leaves."""
-    last = empty[empty == np.arange(len(lines) - len(empty), len(lines))]
-    padding = last if len(last) > 1 else last[:0]
-    if len(padding):
-        warn(f"The {len(padding):,} empty rows from line {lines[padding[0]]} to the end are skipped.")
-    return padding
-
-
-def _repeats(header: list[str], columns: list[pa.ChunkedArray], lines: np.ndarray) -> np.ndarray:
+def _repeats(header: list[str], columns: Columns, lines: np.ndarray) -> np.ndarray:
     """The rows that repeat the header. They are data if each name is a value in other rows too."""
     rows = _rows_equal_to(header, columns)
     pairs = zip(header, columns, strict=True)
@@ -140,7 +124,7 @@ def _equal(cells: pa.ChunkedArray, text: str) -> np.ndarray:
     return np.asarray(pc.equal(pc.utf8_trim_whitespace(cells), text.strip()), dtype=bool)
 
 
-def _rows_equal_to(row: list[str], columns: list[pa.ChunkedArray]) -> np.ndarray:
+def _rows_equal_to(row: list[str], columns: Columns) -> np.ndarray:
     rows = np.flatnonzero(_equal(columns[-1], row[-1]))
     for text, cells in zip(row, columns, strict=True):
         if len(rows):

@@ -10,6 +10,7 @@ from .cells import matches
 
 _GAP = " '’\u00a0\u202f\u2009"
 _CURRENCY = "(?:[$€£¥₹]|R\\$|US\\$|USD|EUR|GBP|CHF)"
+_SIGNS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£"}
 _SPACE = "[ \u00a0\u202f]*"
 _DIGITS = rf"[.,]?\d(?:[\d.,{_GAP}]*\d)?[.,]?(?:[eE][+-]?\d+)?"
 WRITTEN_NUMBER = rf"^\(?[+−–-]?{_SPACE}{_CURRENCY}?{_SPACE}[(+−–-]?{_DIGITS}{_SPACE}(?:%|{_CURRENCY})?[)-]?$"
@@ -53,20 +54,16 @@ class Numerals:
     def numeric(self) -> np.ndarray:
         return self.valid["."] | self.valid[","]
 
-    @property
-    def ambiguous(self) -> np.ndarray:
-        """Texts such as 1,234, whose value depends on the decimal mark."""
-        return self.valid["."] & self.valid[","] & matches(self.bare, "[.,]")
+    def shown(self, mark: str) -> np.ndarray:
+        """Texts that are numbers only if `mark` is the decimal mark. "either" gives those such as 1,234."""
+        if mark == "either":
+            return self.valid["."] & self.valid[","] & matches(self.bare, "[.,]")
+        return self.valid[mark] & ~self.valid[".,".strip(mark)] & ~matches(self.texts, f"{EXACT_SUFFIX}$")
 
-    def showing(self, mark: str) -> np.ndarray:
-        """Texts that are numbers only if `mark` is the decimal mark."""
-        other = "," if mark == "." else "."
-        return self.valid[mark] & ~self.valid[other] & ~matches(self.texts, f"{EXACT_SUFFIX}$")
-
-    def units(self) -> pa.Array:
-        """The currency or percent sign of each number, or "" where it has none."""
-        found = pc.extract_regex(self.texts, f"(?P<unit>%|{_CURRENCY})")
-        return pc.if_else(self.numeric, pc.struct_field(found, "unit"), "").fill_null("")
+    def units(self) -> np.ndarray:
+        """The currency or percent sign of each text, or "" where it has none."""
+        found = pc.struct_field(pc.extract_regex(self.texts, f"(?P<unit>%|{_CURRENCY})"), "unit")
+        return np.array([_SIGNS.get(unit, unit or "") for unit in found.to_pylist()])
 
     def plain(self, mark: str) -> pa.Array:
         """The texts, with every number rewritten as Python would write it."""

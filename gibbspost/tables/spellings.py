@@ -1,5 +1,6 @@
 """Levels and labels stay as written, so one number or date may come back in another spelling."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -22,6 +23,7 @@ def by_value(texts: Sequence[str]) -> list[str]:
 
 def respell(texts: Sequence[str], known: Sequence[str], where: str) -> dict[str, str]:
     """For texts that are not `known`, the only known one with the same value, as "07" is for 7."""
+    texts = [text for text in texts if not re.match(r"[+-]?\d{16}", text)]  # a float cannot tell these apart
     if not texts:
         return {}
     plain: dict[str, set[str]] = {}

@@ -2,103 +2,111 @@
 
 import io
 import re
-import warnings
 import zipfile
 import zlib
 from collections.abc import Sequence
-from contextlib import closing
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
-from xml.etree.ElementTree import ParseError
+from xml.etree import ElementTree
 
-import openpyxl
+from python_calamine import CalamineError, CalamineWorkbook
 
 from gibbspost._support.limits import require_memory, require_unpacked
-from gibbspost._support.messages import listing, warn
+from gibbspost._support.messages import listing
 
 from . import grid
-from .grid import Grid
 from .header import TITLE_ROWS, Record, filled, find_header, named
 from .numerals import EXACT_SUFFIX
 
-# What openpyxl warns of that is no part of a cell's value.
-_NOT_VALUES = re.compile(r"(?i)style|extension|formatting|header or footer|print area|defined name|drawing")
+# calamine tells neither a sheet's extent before it is allocated, nor which cells are formulas.
+_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')
+_FORMULA = re.compile(_CELL.pattern + rb"\s*<(?:\w+:)?f\b(?:[^>]*/>|[^<]*<[^>]*>)\s*(?:<(?:\w+:)?v>([^<]*))?")
+_CELL_BYTES = 60
 
 
-def read_workbook(raw: bytes, expected: Sequence[str], every_row: bool) -> Grid:
+def read_workbook(raw: bytes, expected: Sequence[str], every_row: bool) -> grid.Grid:
     try:
-        with zipfile.ZipFile(io.BytesIO(raw)) as archive:
-            members = archive.infolist()
-        if not any(member.filename == "xl/workbook.xml" for member in members):
-            raise ValueError(
-                "it is a zip archive, not an xlsx workbook. Unpack it, or save it as xlsx or CSV."
-            )
-        size = sum(member.file_size for member in members)
+        archive = zipfile.ZipFile(io.BytesIO(raw))
+        if "xl/workbook.xml" not in archive.namelist():
+            raise ValueError("it is a zip archive, not an xlsx workbook. Unpack it, or save it as xlsx.")
+        size = sum(member.file_size for member in archive.infolist())
         require_unpacked(size)
         require_memory(4 * size, "reading it", "Save the sheet as CSV or Parquet")
-        sheets, losses = _sheets(raw, formulas=False)
-        title = _choose(sheets, expected)
-        if any("" in cells for _, cells in sheets[title]):
-            _refuse_uncomputed(sheets[title], _sheets(raw, formulas=True)[0][title])
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, ParseError) as error:
+        sources = _visible_sheets(archive)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
+        sheets = {title: _rows(book, title, xml) for title, xml in sources.items()}
+        title = _choose({title: rows for title, (rows, _) in sheets.items()}, expected)
+        _refuse_uncomputed(sources[title], archive.read("xl/workbook.xml"))
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, SyntaxError) as error:
         raise ValueError(f"the workbook is truncated or damaged ({error}). Copy it again.") from error
-    if lost := losses[title]:
-        warn(f"In the sheet {title!r}: {lost[0]}{f' There are {len(lost) - 1:,} more.' * (len(lost) > 1)}")
-    body = grid.from_records(sheets[title], find_header(sheets[title], expected), "", every_row)
-    return grid.assemble(body, "", every_row)
+    rows, merged = sheets[title]
+    header = find_header(rows, expected)
+    for (top, left), (bottom, right) in merged:
+        for line, cells in rows[top : bottom + 1]:
+            if line > header[0] and len(filled(cells)) > 1:  # Titles and footnotes are merged only for looks.
+                cells[left : right + 1] = cells[left : left + 1] * len(cells[left : right + 1])
+    return grid.from_records(rows, header, "", every_row)
 
 
-def _sheets(raw: bytes, formulas: bool) -> tuple[dict[str, list[Record]], dict[str, list[str]]]:
-    """The rows of each visible sheet that has any, and what openpyxl said of values that it lost there."""
-    sheets, losses = {}, {}
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        assert caught is not None
-        with closing(openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=not formulas)) as book:
-            for sheet in book.worksheets:
-                if sheet.sheet_state == "visible":
-                    caught.clear()
-                    sheet.reset_dimensions()  # some writers record the wrong size
-                    rows = enumerate(sheet.iter_rows(), start=1)
-                    sheets[sheet.title] = [(line, [_text(cell) for cell in row]) for line, row in rows]
-                    said = [str(warning.message) for warning in caught if warning.category is UserWarning]
-                    losses[sheet.title] = [text for text in said if not _NOT_VALUES.search(text)]
-    return {title: rows for title, rows in sheets.items() if any(filled(cells) for _, cells in rows)}, losses
+def _visible_sheets(archive: zipfile.ZipFile) -> dict[str, bytes]:
+    """The XML of each, by its title."""
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    parts = {link.get("Id"): "xl/" + link.attrib["Target"].removeprefix("/xl/") for link in links}
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind("{*}sheets/{*}sheet")
+    return {
+        sheet.attrib["name"]: archive.read(parts[link])
+        for sheet in sheets
+        for key, link in sheet.items()
+        if key.endswith("}id") and sheet.get("state", "visible") == "visible" and "chart" not in parts[link]
+    }
 
 
-def _text(cell: Any) -> str:
-    value = cell.value
-    if value is None:
-        return " " if cell.data_type == "str" else ""  # a formula that gave an empty string was computed
+def _rows(book: CalamineWorkbook, title: str, xml: bytes) -> tuple[list[Record], list[Any]]:
+    """A sheet's rows and its merged ranges. A merged value is repeated down its first column."""
+    last = max((cell[1] for cell in _CELL.finditer(xml)), key=lambda name: (len(name), name), default=b"")
+    width = sum((letter - ord("@")) * 26**place for place, letter in enumerate(last[::-1]))
+    height = max((int(cell[2]) for cell in _CELL.finditer(xml)), default=0)
+    what = f"the sheet {title!r}, of {height:,} rows and {width:,} columns,"
+    require_memory(_CELL_BYTES * width * height, what, "Delete stray cells far from the table")
+    sheet = book.get_sheet_by_name(title)
+    rows = [[_text(value) for value in row] for row in sheet.to_python(skip_empty_area=False)]
+    for (top, left), (bottom, _) in (merged := sheet.merged_cell_ranges or []):
+        for cells in rows[top + 1 : bottom + 1]:
+            cells[left : left + 1] = rows[top][left : left + 1]
+    return list(enumerate(rows, start=1)), merged
+
+
+def _text(value: Any) -> str:
     if isinstance(value, timedelta):
         value = value / timedelta(days=1)
     if isinstance(value, float):
         if value.is_integer() and abs(value) < 2**53:
             return str(int(value))
         return repr(value) if "e" in repr(value) else repr(value) + EXACT_SUFFIX
-    return value.isoformat() if isinstance(value, date) else str(value)
+    return datetime.fromisoformat(value.isoformat()).isoformat() if isinstance(value, date) else str(value)
 
 
 def _choose(sheets: dict[str, list[Record]], expected: Sequence[str]) -> str:
-    if not sheets:
-        raise ValueError("it is empty.")
     found = {}
     for title, rows in sheets.items():
         wide = [cells for _, cells in rows[:TITLE_ROWS] if len(filled(cells)) > 1]
-        found[title] = (max((named(cells, expected) for cells in wide), default=0), len(wide) > 1)
-    best = [title for title in sheets if found[title] == max(found.values())]
-    if len(best) > 1:
-        raise ValueError(
-            f"several sheets could hold the table: {listing(best)}. Save one as its own file, or pass "
-            "pandas.read_excel(path, sheet_name=...)."
-        )
+        if any(filled(cells) for _, cells in rows):
+            found[title] = (max((named(cells, expected) for cells in wide), default=0), len(wide) > 1)
+    best = [title for title in found if found[title] == max(found.values())]
+    if len(best) != 1:
+        several = f"several sheets could hold the table: {listing(best)}. Save one as its own file."
+        raise ValueError(several if best else "it is empty.")
     return best[0]
 
 
-def _refuse_uncomputed(values: list[Record], formulas: list[Record]) -> None:
-    for (line, cells), (_, sources) in zip(values, formulas, strict=True):
-        for cell, source in zip(cells, sources, strict=True):
-            if not cell and source.startswith("="):
-                raise ValueError(
-                    f"the formula {source[:40]!r} in line {line} has no saved value. Open the workbook in a "
-                    "spreadsheet program and save it again."
-                )
+def _refuse_uncomputed(xml: bytes, book: bytes) -> None:
+    """A library that cannot compute stores no value, or else zeros and a request to recalculate."""
+    recalculates = re.search(rb'fullCalcOnLoad="(1|true)"', book)
+    formulas = [cell for cell in _FORMULA.finditer(xml) if cell[3] or b't="str"' not in cell[0]]
+    computed = {cell[1] for cell in formulas if cell[3] != b"0"}
+    for cell in formulas:
+        if not cell[3] or (recalculates and cell[1] not in computed):
+            raise ValueError(
+                f"the formula in cell {(cell[1] + cell[2]).decode()} has never been computed. Open the "
+                "workbook in a spreadsheet program, recalculate it and save it again."
+            )

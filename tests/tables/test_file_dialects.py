@@ -71,7 +71,7 @@ def written(rows, d):
 
 @settings(derandomize=True, max_examples=120, deadline=None, database=None)
 @given(dialect=DIALECTS, seed=st.integers(0, 100))
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*read as Windows-1252")
 def test_any_dialect_gives_the_values_that_were_written(tmp_path_factory, dialect, seed):
     rows, path = random_rows(seed), tmp_path_factory.getbasetemp() / "dialect.csv"
     path.write_bytes(written(rows, dialect))

@@ -2,6 +2,7 @@ import datetime
 import gzip
 import io
 import zipfile
+from contextlib import nullcontext
 
 import openpyxl
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 
 from gibbspost._support import limits
 from gibbspost.data import prepare, read, read_table
+from gibbspost.tables.cells import Cells
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -49,17 +51,15 @@ REFUSED = {
     "stray quotes": (CLEAN + b'1,2,"no\n1,2,no\n1,2,"yes\n', "quoted value in line 14"),
     "long row": (CLEAN + b"1,5,2,no\n", "line 14 has 4 fields"),
     "total": (CLEAN + b"Total,30,6\n", "line 14 .*summary row"),
-    "two encodings": (CLEAN + "1,2,é\n".encode() + b"1,2,\xe9\n", "line 15 is not in utf-8"),
-    "arff": (b"% notes\r\n" * 900 + b"@RELATION r\n@attribute a real\n", r"ARFF.*scipy.io.arff.loadarff"),
-    "libsvm": (b"+1 1:0.5 3:-1e-3 \n-1 2:1\n", r"LIBSVM.*sklearn.datasets.load_svmlight_file"),
-    "libsvm, first row of zeros": (b"# made by hand\n0 \n1 qid:2 2:1\n", "LIBSVM"),
-    "pdf": (b"%PDF-1.7 ...", "PDF"),
+    "arff": (b"% notes\r\n" * 900 + b"@RELATION r\n@attribute a real\n", "ARFF"),
+    "libsvm": (b"+1 1:0.5 3:-1e-3 \n-1 2:1\n", "LIBSVM"),
+    "pdf": (b"%PDF-1.7 ...", "application/pdf"),
     "json": (b'[{"a": 1, "y": 0}]', "JSON"),
     "html": (b"<!DOCTYPE html><p>Not found", "HTML"),
     "binary": (bytes(range(256)), "not a text table"),
     "zip": (zipped(CLEAN), "zip archive"),
     "two sheets": (workbook(one=SHEET, two=SHEET), "'one', 'two'"),
-    "formula": (workbook(s=[*SHEET, ["=1+1", "no"]]), "'=1\\+1' in line 8"),
+    "formula": (workbook(s=[*SHEET, ["=1+1", "no"]]), "formula in cell A8"),
     "comma or thousands": ("a\ty\n1,234\tno\n2,500\tyes\n", "ambiguous: '1,234' in line 2"),
     "point or thousands": ("a;y\n1.000;no\n2.000;yes\n", "ambiguous: '1.000' in line 2"),
     "two marks": ("a;y\n1.5;no\n2,5;yes\n", "'1.5' in line 2 and '2,5' in line 3"),
@@ -101,6 +101,11 @@ def test_paths_that_are_not_files(tmp_path):
         (",a,y\nr1,p,no\nr2,q,yes\n", ["p", "q"]),
         ("a,y\n13/02/2024 1:30 PM,no\n01/02/2024,yes\n", ["2024-02-13T13:30:00", "2024-02-01T00:00:00"]),
         ("a\n1\n2\n", [1, 2]),
+        ('a,y\n$605,no\n"$2,075",yes\n', [605, 2075]),
+        ("a,y\n5-Jan-2024,no\n2024/1/6 7:00,yes\n", ["2024-01-05T00:00:00", "2024-01-06T07:00:00"]),
+        pytest.param(
+            'a,y\n"' + "word\n" * 30_000 + '",no\nb,yes\n', ["word\n" * 29_999 + "word", "b"], id="long"
+        ),
         ("```csv\na,y\n1,no\n2,yes\n```\n", [1, 2]),
     ],
 )
@@ -112,6 +117,7 @@ def test_values(save, text, values):
     ("contents", "warning", "first"),
     [
         ("a,y\n31/12/69,no\n01/02/24,yes\n", "two-digit years", "1969-12-31T00:00:00"),
+        ("a,y\nZürich,no\nKöln,yes\n".encode("cp1252"), "read as Windows-1252", "Zürich"),
         ("a,y\n1,no\na,y\n2,yes\n", "header is repeated.*: 3", 1),
         ("a,y\n1,no\n2,yes\n\nSource: our survey\n", "line 5 .*footnote", 1),
         (
@@ -142,21 +148,11 @@ def test_workbook_with_a_title_a_notes_sheet_and_numbers_as_text(save):
     assert dataset.table.index.tolist() == [4, 5, 6, 7, 8, 9]
 
 
-def test_a_value_that_the_workbook_reader_lost_is_reported(save):
-    book, buffer = openpyxl.Workbook(), io.BytesIO()
-    for row in (["when", "y"], [20240101, "no"], [20240102, "yes"]):
-        book.active.append(row)
-    for cell in book.active["A"][1:]:
-        cell.number_format = "yyyy-mm-dd"
-    book.save(buffer)
-    with pytest.warns(UserWarning, match="A2 is marked as a date.* 1 more"):
-        read_table(save(buffer.getvalue()))
-
-
 @pytest.mark.parametrize("word", ["£", "°C", "µg", "it’s", "Été", "Tâlî-Fuçgôvâ"])
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le", "utf-32"])
 def test_a_lone_accent_or_sign_is_not_taken_for_another_script(save, word, encoding):
-    assert read_table(save(f"{word},y\n1,no\n2,yes\n".encode(encoding))).columns[0] == word
+    with pytest.warns(UserWarning, match="Windows-1252") if encoding == "cp1252" else nullcontext():
+        assert read_table(save(f"{word},y\n1,no\n2,yes\n".encode(encoding))).columns[0] == word
 
 
 @pytest.mark.parametrize(
@@ -175,3 +171,8 @@ def test_limits(save, monkeypatch, limit, value, contents):
     monkeypatch.setattr(limits, limit, value)
     with pytest.raises(ValueError, match=r"limit.*Pass"):
         read_table(save(contents))
+
+
+def test_a_time_with_no_offset_is_in_utc_whatever_is_above_it():
+    times = ["1970-01-02T00:00:00-12:00", "1970-01-03T00:00:00", "1970-01-04 06:00 +06", "1970-02-30"]
+    assert Cells(pd.Series(times)).days == pytest.approx([1.5, 2, 3, float("nan")], nan_ok=True)
