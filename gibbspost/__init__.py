@@ -8,9 +8,9 @@ import sys as _sys
 
 from lazy_loader import attach_stub as _attach_stub
 
-from gibbspost._old_modules import Finder as _Finder
 from gibbspost._support import forks as _forks  # noqa: F401 (it watches for forks from here on)
 from gibbspost._version import __version__ as __version__
+from gibbspost.migrations.modules import Finder as _Finder
 
 __getattr__, _, __all__ = _attach_stub(__name__, __file__)
 _sys.meta_path.append(_Finder())

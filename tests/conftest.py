@@ -56,3 +56,11 @@ def keyboard():
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, before)
+
+
+@pytest.fixture(scope="module")
+def split_by_place():
+    """The split is `permutation(m, split_seed)` whatever the rows hold, so that a test can edit some."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("gibbspost.data.dataset.split_key", lambda contents, split_seed: split_seed)
+        yield

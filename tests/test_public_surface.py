@@ -23,7 +23,7 @@ CALLS = {
     "select": f"data, models, *, weights=None, lam='auto', loss='zero_one', delta=0.05, {DATA}, {RUN}",
     "numpyro_model": f"data, lam, *, model=None, loss='zero_one', {DATA}",
     "compare": f"data, *, test=None, model=None, lam='auto', delta=0.05, learners=(), {DATA}, {RUN}",
-    "certify": f"data, *, delta=0.05, method='seeger', {DATA}, {RUN}",
+    "certify": f"data, *, delta=0.05, method='catoni', loss='zero_one', {DATA}, {RUN}",
     "holdout": (
         f"classifier, data, *, delta=0.05, loss='zero_one', given=None, target=None, drop=(), groups=None, "
         f"{SPLIT}"
@@ -49,8 +49,8 @@ CALLS = {
         "random_state=None"
     ),
     "PBSC": "*, aligned=True, margin_scale=0.02, C=1.0, model=None, reserve=None, random_state=None",
-    "verify": "result, data, *, target=None, drop=()",
-    "load": "path, *, model=None, loss=None",
+    "verify": "result, data, *, target=None, drop=(), groups=None, sample_weight=None",
+    "load": "path, *, model=None, loss=None, data=None, target=None, drop=(), groups=None, sample_weight=None",
 }
 
 BOUNDS = {
@@ -117,7 +117,7 @@ MEMBERS = {
         "predict_gibbs(X, *, seed=None)",
         "predict_proba(X)",
         "risk",
-        "save(path)",
+        "save(path, *, include_rows=False)",
         "scores(X)",
         "summary(level=None)",
         "to_arviz()",
@@ -141,7 +141,7 @@ MEMBERS = {
         "plot(*, axes=None, panels=None)",
         "posterior(lam=None, *, draws=1000)",
         "risk",
-        "save(path)",
+        "save(path, *, include_rows=False)",
         "test_risk",
         "to_arviz()",
         "to_frame(*, delta=None, method=None)",
@@ -157,7 +157,7 @@ MEMBERS = {
         "predict_draw(X)",
         "predict_gibbs(X, *, seed=None)",
         "predict_proba(X)",
-        "save(path)",
+        "save(path, *, include_rows=False)",
         "to_frame()",
         "weights",
     },

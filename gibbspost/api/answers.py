@@ -7,9 +7,11 @@ import numpy as np
 from gibbspost._support.messages import listing, locate_rows, warn
 from gibbspost.data import labels
 from gibbspost.models.base import View
-from gibbspost.models.costs import cost_table
+from gibbspost.models.costs import cost_table, with_other_labels
 from gibbspost.models.ensemble import expected_losses
 from gibbspost.models.losses import Loss, settle_task
+from gibbspost.results.base import record_of
+from gibbspost.results.predicting import Predicting
 
 
 class Losses(NamedTuple):
@@ -47,15 +49,23 @@ def losses_of_labels(predictor: Any, loss: Loss, X: Any, y: np.ndarray) -> Losse
     _check_answers(y, known, answers)
     if loss.kind.counts_errors:
         return Losses(np.array([a != b for a, b in zip(answers.tolist(), y.tolist(), strict=True)], float))
-    classes = np.unique([*y.tolist(), *_named(answers)] if known is None else known)
+    classes = _classes(loss, y, known, answers)
+    guessed = classes if known is None and loss.kind.labels is None else None
     loss, true = settle_task(loss, classes), labels.match_classes(y, classes, locate_rows)
     position = {label: code for code, label in enumerate(classes.tolist())}
     named = np.array([position.get(answer, len(classes)) for answer in answers.tolist()])
-    guessed = classes if known is None else None
     if (costs := loss.kind.costs) is not None:
         return Losses(cost_table(costs)[true, named], 0, dict(zip(position, costs, strict=True)), guessed)
     votes = np.array([-1.0, 1.0, 0.0]) if loss.task == "binary" else np.eye(len(classes) + 1)[:, :-1]
     return _of_scores(loss, votes[named], true)._replace(guessed=guessed)
+
+
+def _classes(loss: Loss, y: np.ndarray, known: np.ndarray | None, answers: np.ndarray) -> np.ndarray:
+    """A matrix of costs may cover classes that the classifier never saw, or that these rows lack."""
+    named = _named(answers) if known is None else known.tolist()
+    if loss.kind.labels is not None:
+        return with_other_labels(np.unique([*y.tolist(), *named]), loss.kind.labels)
+    return np.unique(named if known is not None and loss.kind.costs is None else [*y.tolist(), *named])
 
 
 def ranking_scores(predictor: Any, X: Any, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -66,7 +76,7 @@ def ranking_scores(predictor: Any, X: Any, y: np.ndarray) -> tuple[np.ndarray, n
         raise ValueError(f"the auc loss needs rows of two classes; got {listing(classes)}")
     if hasattr(predictor, "decision_function"):
         scores = predictor.decision_function(X)
-    elif hasattr(predictor, "classes_") and hasattr(predictor, "predict_proba"):
+    elif hasattr(predictor, "predict_proba") and not _predicts_scores(predictor):
         scores = np.asarray(predictor.predict_proba(X))[:, 1]
     else:
         scores = getattr(predictor, "predict", predictor)(X)
@@ -76,6 +86,13 @@ def ranking_scores(predictor: Any, X: Any, y: np.ndarray) -> tuple[np.ndarray, n
             "the auc loss needs scores, and these answers are labels; pass a function that scores"
         )
     return scores.astype(np.float64), labels.match_classes(y, classes, locate_rows)
+
+
+def _predicts_scores(predictor: Any) -> bool:
+    """Our own ranking or regression has no chances to give."""
+    return isinstance(predictor, Predicting) and (
+        predictor.classes is None or record_of(predictor).setup.loss.kind.ranks
+    )
 
 
 def _of_scores(loss: Loss, scores: np.ndarray, y: np.ndarray) -> Losses:

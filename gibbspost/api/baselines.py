@@ -28,7 +28,6 @@ from gibbspost.records.evaluation import Evaluation
 _STRENGTHS = (0.1, 1.0, 10.0, 100.0)
 _FOLDS = 3
 _TUNING_ROWS = 3000
-_ORDER = "The rows are in random order, or else split_seed was drawn at random."
 
 
 def tuned_svm(signed: np.ndarray, rows: Rows) -> tuple[np.ndarray, float]:
@@ -116,11 +115,11 @@ class HeldOutSVM:
     @classmethod
     def train(cls, model: FeatureModel, dataset: Dataset, data: Prepared) -> "HeldOutSVM":
         """Fit on `data`'s prior rows, and hold out its certified rows."""
-        features, own = model.feature_map(data, basis_rows=0), data.prior_rows
+        features, own = model.feature_map(data, prior_only=True), data.prior_rows
         weights, C = tuned_svm(features.unit(own.X) * own.signs[:, None], own)
         rest = dataset.take(data.split.certified_rows)
         held_out = (rest.table, data.schema.labels(rest.y))
-        terms = Terms(0).knowing(own.X, groups=own.groups)
+        terms = Terms(0, data.faults).knowing(own, data.schema.classes)
         return cls(weights, C, features, data.schema, held_out, data.split.seed, terms, rest.groups)
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -140,8 +139,9 @@ class HeldOutSVM:
     def certificate(self, delta: float | None = None) -> Certificate:
         """The hold-out bound, from the rows that were held out."""
         delta = check_delta(DEFAULT_DELTA if delta is None else delta)
-        rows = read_unencoded(self._held_out, groups=self._groups)
-        return certify_held_out(self.predict, rows, delta, _ORDER, split_seed=self._split_seed)
+        rows = read_unencoded(self._held_out, groups=False if self._groups is None else self._groups)
+        faults = self.__gibbspost_training__()[0].faults
+        return certify_held_out(self.predict, rows, delta, *faults, split_seed=self._split_seed)
 
     def __gibbspost_training__(self) -> tuple[Terms, Schema]:
         return self._terms or Terms(0), self._schema

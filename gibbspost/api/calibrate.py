@@ -14,6 +14,7 @@ from gibbspost.api.calibration_targets import Watched, check_names, watch
 from gibbspost.api.options import FilePath, make_run, verb
 from gibbspost.api.problem import Problem, make_problem, read_for, split_for
 from gibbspost.api.sample import sample_problem
+from gibbspost.migrations.checkpoints import resumed_data
 from gibbspost.models.base import ModelSpec
 from gibbspost.models.ensemble import energies_under
 from gibbspost.models.linear import model_or_default
@@ -76,14 +77,16 @@ def calibrate(
         parameters: The names, as in `summary()`, whose intervals must cover. A site's name stands for all of
             its entries. The default is those that the data identify.
 
-    The other options are `sample`'s.
+    The other options are `sample`'s. The preprocessing is fitted on all rows, unless you give a `reserve`,
+    which a guaranteed certificate needs.
     """
     model, loss = model_or_default(model), check_loss(loss)
     level, bootstraps = check_fraction("level", level), check_count("bootstraps", bootstraps, 2)
     names = check_names(parameters)
     if model.is_finite:
         raise ValueError("calibrate needs parameters to give intervals for, and Voters has none")
-    dataset = read_for(loss, data, target, drop, groups, sample_weight)
+    # An interval must not depend on which levels and scales a few reserve rows happen to show.
+    dataset = replace(read_for(loss, data, target, drop, groups, sample_weight), certifiable=False)
     call = (
         "calibrate",
         dataset.fingerprint,
@@ -96,6 +99,7 @@ def calibrate(
         *(names or ()),
     )
     run = make_run(call, seed, progress, sampler, chains, draws, particles, moves, checkpoint)
+    dataset = resumed_data(dataset, run, split_seed)
     problem = make_problem(model, loss, split_for(model, dataset, reserve, split_seed), seed)
     problem.require_memory(run)
     require_memory(
@@ -121,7 +125,6 @@ def _calibration(found: Arrays, level: float, bootstraps: int) -> Calibration:
             f"the coverage is {coverage:.1%}, not {level:.1%}. "
             "The data may not identify the parameters, or the prior may dominate; or try more bootstraps."
         )
-    # An older checkpoint lacks these.
     each = (found.get(name) for name in ("own_coverage", "chosen", "calibrated"))
     return Calibration(level, coverage, bootstraps, failure, *each)
 

@@ -1,15 +1,16 @@
 """The priors that `certify` chooses among, and a forecast of the certificate that each would get."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from gibbspost.api.problem import Problem
 from gibbspost.api.risks import risk_reader
+from gibbspost.certificates.evidence import value_range
 from gibbspost.certificates.gibbs import gibbs_certificate, learned_c
-from gibbspost.models.base import ModelSpec
-from gibbspost.models.blended_prior import MOST_PRIOR_ROWS, BlendedPrior
+from gibbspost.models.blended_prior import MOST_PRIOR_ROWS, BlendedPrior, Candidate
 from gibbspost.models.linear import Linear
 from gibbspost.sampling.weights import reweight
 
@@ -23,18 +24,6 @@ _PLAIN_SHARE, _SHORT_SHARE = 0.05, 0.25
 # A forecast weighs so many draws of the prior, or as few as the least where they would make more scores.
 _DRAWS, _LEAST_DRAWS, _SCORES = 1000, 50, 20_000_000
 _LAMS, _COLDEST = 20, 6.0  # The temperatures that it tries. At the coldest, one error costs a factor of 400.
-
-
-class Candidate(NamedTuple):
-    """A prior that is described without the data, its name in the ledger, and its share of delta.
-
-    With `certified_only`, the energy leaves out the prior's rows.
-    """
-
-    model: ModelSpec
-    name: str
-    share: float
-    certified_only: bool = False
 
 
 class Forecast(NamedTuple):
@@ -69,14 +58,17 @@ def estimate_bound(problem: Problem, rng: np.random.Generator) -> Forecast:
     setup, terms, rows = problem.setup, problem.setup.terms, problem.training.certified_rows
     count = min(max(_SCORES // (len(rows.y) * len(np.asarray(setup.schema.classes))), _LEAST_DRAWS), _DRAWS)
     prior = setup.predictor.target_parts(rows.X[:1]).prior
-    risks = np.clip(risk_reader(setup, rows)(prior.draw(rng, count), rng)[0], 0, 1)
+    low, high = value_range(setup.loss)
+    risks = np.clip((risk_reader(setup, rows)(prior.draw(rng, count), rng)[0] - low) / (high - low), 0, 1)
+    if not setup.loss.kind.is_error_rate:  # An error rate says little of the c that suits costs.
+        terms = replace(terms, prior_risks=())
     uniform = np.full(count, -math.log(count))
 
     def at(lam: float) -> Forecast:
         log_weights, log_z = reweight(uniform, terms.m * risks, lam)
         risk = float(np.exp(log_weights) @ risks)
         bound = gibbs_certificate(terms, risk, -float(log_z) - lam * terms.m * risk, setup.delta).bound
-        return Forecast(bound, lam * setup.lam_unit)
+        return Forecast(bound, lam * setup.lam_unit / (high - low))
 
     if terms.method == "catoni" and terms.prior_risks:  # Catoni's bound is least at lam = c.
         return at(learned_c(terms.prior_risks[-1], terms.m, terms.share(setup.delta)))

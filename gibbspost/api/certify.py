@@ -8,23 +8,24 @@ from typing import Any
 import numpy as np
 
 from gibbspost._support.checks import check_delta, check_option
-from gibbspost.api.candidates import Candidate, Forecast, candidates, estimate_bound
-from gibbspost.api.first_candidates import first_candidates
+from gibbspost.api.candidates import Forecast, candidates, estimate_bound
 from gibbspost.api.options import FilePath, make_run, verb
 from gibbspost.api.problem import Problem, make_problem, read_for, split_for
 from gibbspost.api.sample import sample_problem
 from gibbspost.certificates.gibbs import GIBBS_METHODS
 from gibbspost.certificates.terms import Choice
 from gibbspost.data import Prepared
+from gibbspost.migrations.candidates import resumed_candidates, resumed_method
+from gibbspost.migrations.checkpoints import resumed_data
 from gibbspost.models.base import ModelSpec
-from gibbspost.models.losses import Loss
+from gibbspost.models.blended_prior import Candidate
+from gibbspost.models.losses import Loss, check_loss, settle_task
 from gibbspost.results.posterior import Posterior
 from gibbspost.sampling.options import Run
 from gibbspost.sampling.runtime import hosts
 from gibbspost.sampling.seeds import Stage
 
 LEAKY_LIST = "With reserve=0, some candidates' preprocessing was fitted on the certified rows."
-_LOSS = Loss("zero_one")
 
 
 @verb
@@ -32,7 +33,8 @@ def certify(
     data: Any,
     *,
     delta: float = 0.05,
-    method: str = "seeger",
+    method: str = "catoni",
+    loss: str | Loss = "zero_one",
     target: str | None = None,
     drop: Sequence[str] = (),
     groups: Any = None,
@@ -59,23 +61,29 @@ def certify(
         delta: The chance that the bound fails. It is what `delta=None` means on the result.
         method: The theorem to aim at, and what `method=None` means on the result. `"catoni"` is usually the
             tightest, since the prior's rows give its constant. Choose it before you see any bound.
+        loss: `"zero_one"` or a `Loss.costs`. The prior's mean then names the class of least expected cost.
 
     The other options are `sample`'s. With `reserve=0` the certificate is only an estimate.
     """
     delta, method = check_delta(delta), check_option("method", method, GIBBS_METHODS)
-    dataset = read_for(_LOSS, data, target, drop, groups, sample_weight)
+    loss = check_loss(loss)
+    if not loss.kind.reads_labels:
+        raise ValueError(f'certify takes loss="zero_one" or a Loss.costs; for {loss}, use sample')
+    dataset = read_for(loss, data, target, drop, groups, sample_weight)
     if dataset.classes is None:
         raise ValueError("certify is for classification; for regression, use sample with a bounded loss")
-    call = ("certify", dataset.fingerprint, delta, reserve, split_seed, *[method] * (method != "seeger"))
+    call = ("certify", dataset.fingerprint, delta, reserve, split_seed, method, loss)
     run = make_run(call, seed, progress, sampler, chains, draws, particles, moves, checkpoint)
+    dataset = resumed_data(dataset, run, split_seed)
+    method = resumed_method(run, method)
     split = partial(split_for, dataset=dataset, reserve=reserve, split_seed=split_seed)
-    listed = candidates(dataset.examples, dataset.table.shape[1], method)
-    search = _Search(listed, split, reserve == 0, delta, method, run)
+    listed = resumed_candidates(
+        run, candidates(dataset.examples, dataset.table.shape[1], method), dataset, split
+    )
+    search = _Search(listed, split, settle_task(loss, dataset.classes), reserve == 0, delta, method, run)
     saved = run.checkpoint.get("winner") or hosts.from_first(search.screen())
     run.checkpoint.put("winner", saved.copy)
     index = int(saved["index"])
-    if "lam" not in saved:  # The checkpoint is of version 0.1.0.
-        search = replace(search, listed=first_candidates(dataset, index, split))
     problem = search.problem(index)
     # A forecast is good only near the prior, so under a plain prior the pilot chooses.
     lam = float(saved["lam"]) if search.listed[index].certified_only else None
@@ -91,6 +99,7 @@ class _Search:
 
     listed: list[Candidate]
     split: Callable[[ModelSpec], Prepared]
+    loss: Loss
     leaks: bool
     delta: float
     method: str
@@ -100,7 +109,7 @@ class _Search:
     def problem(self, index: int) -> Problem:
         if index not in self._problems:
             model, name, share, certified_only = self.listed[index]
-            problem = make_problem(model, _LOSS, self.split(model), self.run.seed.entropy, self.delta)
+            problem = make_problem(model, self.loss, self.split(model), self.run.seed.entropy, self.delta)
             if certified_only:
                 problem = problem.without_prior_rows()
             others = {

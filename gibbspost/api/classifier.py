@@ -13,7 +13,7 @@ from gibbspost.api.sample import sample
 from gibbspost.certificates.certificate import Certificate
 from gibbspost.certificates.terms import Terms
 from gibbspost.data import Schema
-from gibbspost.learners.base import as_pair, validate_new_rows, validate_training_rows
+from gibbspost.learners.base import as_pair, training_data, validate_new_rows
 from gibbspost.learners.nested import NestedOptions
 from gibbspost.models.base import ModelSpec
 from gibbspost.models.losses import Loss, check_loss, data_task
@@ -80,14 +80,12 @@ class GibbsClassifier(ClassifierMixin, NestedOptions):
         # A fit that fails must not leave the last fit's certificate behind.
         if self.__sklearn_is_fitted__():
             del self.posterior_
-        X, y = validate_training_rows(self, X, y)
+        data = training_data(self, X, y, groups=groups, sample_weight=sample_weight)
         options = self.get_params(deep=False)
         state = options.pop("random_state")
         seed = 0 if state is None else check_count("random_state", state, 0)
         options["loss"] = _classification_loss(self.loss)
-        self.posterior_ = sample(
-            (X, y), groups=groups, sample_weight=sample_weight, seed=seed, split_seed=seed, **options
-        )
+        self.posterior_ = sample(data, seed=seed, split_seed=seed, **options)
         self.classes_ = self.posterior_.classes
         return self
 

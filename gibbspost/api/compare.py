@@ -18,6 +18,7 @@ from gibbspost.api.problem import make_problem, read_for, split_for
 from gibbspost.api.sample import sample_problem
 from gibbspost.data import Dataset, Prepared, Rows, Schema, read
 from gibbspost.learners import PBGD
+from gibbspost.migrations.checkpoints import resumed_data
 from gibbspost.models.base import ModelSpec
 from gibbspost.models.learned_prior import LearnedPrior, base_and_fraction
 from gibbspost.models.linear import model_or_default
@@ -82,13 +83,14 @@ def compare(
         raise ValueError("compare is for two classes, as PBGD is; for more, use sample or certify")
     call = ("compare", dataset.fingerprint, chosen, learned, delta, reserve, split_seed)
     run = make_run(call, seed, progress, sampler, chains, draws, particles, moves, checkpoint)
+    dataset = resumed_data(dataset, run, split_seed)
     whole, halves = (split_for(each, dataset, reserve, split_seed) for each in (base, learned))
-    train = (dataset.table, dataset.classes[dataset.y])
+    classes = np.asarray(dataset.classes)
+    train = (dataset.table, classes[dataset.y])
     unseen, unseen_groups = (
         (None, None) if test is None else _like_training(test, dataset, whole.schema, halves.schema)
     )
     shared: dict[str, Any] = {"reserve": reserve, "random_state": split_seed}
-    by_row = {"sample_weight": dataset.weights, "groups": dataset.groups}
     rows: dict[str, Row] = {}
 
     def add(name: str, fit: Callable[[], Any]) -> Any:
@@ -112,16 +114,16 @@ def compare(
             "svm": GaussianSVM(model=base, **shared),
         }
         for name, learner in direct.items():
-            add(name, partial(learner.fit, *train, **by_row))
+            add(name, partial(learner.fit, dataset, train[1]))
             run.progress.advance()
         add("holdout", partial(HeldOutSVM.train, base, dataset, halves))
     post = add("gibbs", partial(gibbs, 0, base, whole))
-    add("pbgd3", partial(PBGD(variant=3, C=post.lam, model=base, **shared).fit, *train, **by_row))
+    add("pbgd3", partial(PBGD(variant=3, C=post.lam, model=base, **shared).fit, dataset, train[1]))
     add("gibbs_learned_prior", partial(gibbs, 1, learned, halves))
 
     for name in _ON_THE_SAME_PRIOR:
         rows[name] = replace(rows[name], price=_price(rows[name], post, train, whole.rows))
-    margins = {name: _margins(rows[name].fitted, unseen or train, dataset.classes) for name in ROWS[:2]}
+    margins = {name: _margins(rows[name].fitted, unseen or train, classes) for name in ROWS[:2]}
     return Comparison(
         ComparisonRecord(
             {name: rows[name] for name in (*ROWS, *extras)},

@@ -2,7 +2,6 @@
 
 import hashlib
 import pickle
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,18 +13,19 @@ from gibbspost._support.checks import check_count, check_delta
 from gibbspost._support.messages import listing
 from gibbspost._version import __version__
 from gibbspost.api.answers import known_classes, losses_of_labels, losses_of_numbers, ranking_scores
+from gibbspost.api.fitted import fitted_by_us
 from gibbspost.api.keywords import verb
 from gibbspost.certificates.certificate import Caution, Certificate
-from gibbspost.certificates.evidence import noting_clips, value_range
+from gibbspost.certificates.evidence import under_loss, value_range
 from gibbspost.certificates.held_out import held_out_certificate
 from gibbspost.certificates.pairs import paired
 from gibbspost.certificates.questions import stating
 from gibbspost.certificates.terms import Terms, independence
 from gibbspost.data import Dataset, Rows, Unencoded, labels, read_unencoded
 from gibbspost.data.arrays import as_matrix
-from gibbspost.data.repeats import count_copies, once_in_each_group
+from gibbspost.data.repeats import find_copies
 from gibbspost.data.row_values import require_groups
-from gibbspost.data.splits import shuffled_examples
+from gibbspost.data.splits import shuffled_examples, split_key
 from gibbspost.models.losses import Loss, check_loss, data_task
 from gibbspost.models.ranking import class_shares, misranked
 from gibbspost.tables.libraries import is_pandas
@@ -36,7 +36,10 @@ UNSEEN = (
 )
 UNSEEN_GROUPS = "It has seen no other rows of these groups either."
 ROW_BY_ROW = "The classifier treats each row alone."
-SEEN = "The classifier was fitted on these very rows, or on some of them."
+NO_GROUPS = (
+    "The classifier was fitted on groups of rows, and these rows have none. Pass groups=, or groups=False if "
+    "these rows are independent."
+)
 GUESSED_CLASSES = (
     "The loss takes the classes in this order: {}. They were read from these rows and the answers, so no "
     "class may be missing from both."
@@ -77,7 +80,8 @@ def holdout(
         target: The column that holds the labels, for a table.
         drop: Columns of a table to leave out.
         groups: A column's name, or one label a row. A group is then one example. The classifier must have
-            seen no row of these groups, and it does not get that column.
+            seen no row of these groups, and it does not get that column. For one of our own results, the
+            default is the column that it was fitted with. `False` says that the rows are independent.
 
     Nothing is fitted, split or drawn, so `reserve`, `split_seed`, `seed` and `progress` have no effect.
     """
@@ -95,35 +99,38 @@ def holdout(
         )
     _check_question(loss := check_loss(loss), given)
     task, classes = data_task(loss), known_classes(classifier)
-    rows = read_unencoded(data, target=target, drop=drop, task=task, classes=classes, groups=groups)
-    if groups is None and is_pandas(rows.table):
-        from gibbspost.data.identifiers import warn_of_groups
-
-        warn_of_groups(rows.table)
-    return certify_held_out(classifier, rows, delta, loss=loss, given=given)
+    own = fitted_by_us(classifier)
+    fitted_groups = None if own is None else own.schema.groups
+    rows = read_unencoded(
+        data, target=target, drop=drop, task=task, classes=classes, groups=groups, usual_groups=fitted_groups
+    )
+    has_lost_groups = rows.groups is None and not rows.independent and own is not None and own.had_groups
+    return certify_held_out(classifier, rows, delta, *[NO_GROUPS] * has_lost_groups, loss=loss, given=given)
 
 
 def certify_held_out(
     classifier: Any,
     rows: Unencoded,
     delta: float,
-    *assumptions: str,
+    *faults: str,
     loss: Loss = _ZERO_ONE,
     given: Any = None,
     **provenance: Any,
 ) -> Certificate:
-    """The certificate, with any further `assumptions` and `provenance` of the caller's split."""
+    """The certificate, with any further `faults` and `provenance` of the caller's split."""
     if not len(rows.y):
         raise ValueError("there are no rows to certify")
     require_groups(rows.groups)
     of_numbers = data_task(loss) != "classification"
     y = labels.real_targets(rows.y, rows.locate) if of_numbers else labels.as_vector(rows.y)
     held, limits = Rows(_as_fitted(classifier, rows), y, groups=rows.groups), value_range(loss)
-    terms = _terms(classifier, held, rows.table, of_numbers, provenance).assuming(*assumptions)
+    terms = _terms(classifier, held, rows.table, of_numbers, provenance)
+    terms = replace(terms, faults=(*terms.faults, *faults, *rows.repeat_faults))
     if loss.kind.ranks:
         scores, codes = ranking_scores(classifier, held.X, y)
         # The groups are dealt to the two sides in an order that the data's own cannot affect.
-        order = shuffled_examples(len(y), rows.groups, 0)[0]
+        key = split_key(terms.provenance["data_hash"].encode(), 0)
+        order = shuffled_examples(len(y), rows.groups, key)[0]
         scored = Rows(scores, codes, groups=rows.groups).take(order)
         kept, terms = paired(scored, terms)
         risk = misranked(scored.X[None, kept], *class_shares(scored.take(kept)))[0]
@@ -143,7 +150,7 @@ def certify_held_out(
         terms = stating(replace(terms, m=scored.examples), loss, given)
     value_range(loss, int(np.isnan(scored.X).sum()))  # It raises if a loss was NaN.
     two_valued = len(set(possible)) == 2 and rows.groups is None
-    terms = noting_clips(terms, loss, found.clipped)
+    terms = under_loss(terms, loss, found.clipped)
     return held_out_certificate(terms, scored.mean(scored.X), delta, limits, two_valued=two_valued)
 
 
@@ -173,9 +180,10 @@ def _of_class(rows: Rows, given: Any) -> tuple[Rows, Any]:
 
 def _terms(classifier: Any, rows: Rows, table: Any, of_numbers: bool, provenance: dict[str, Any]) -> Terms:
     fingerprint = _fingerprint(table, rows, of_numbers)
+    own = fitted_by_us(classifier)
     terms = Terms(
         rows.examples,
-        (SEEN,) if _has_seen(classifier, rows.X, fingerprint) else (),
+        () if own is None else own.faults_on(rows.X, fingerprint),
         (independence(rows.groups), UNSEEN, ROW_BY_ROW),
         provenance={"data_hash": fingerprint, "version": __version__, **provenance},
     )
@@ -183,9 +191,9 @@ def _terms(classifier: Any, rows: Rows, table: Any, of_numbers: bool, provenance
         terms = terms.assuming(UNSEEN_GROUPS)
     if (numbers := _as_numbers(table)) is None:
         return terms
-    numbers = np.column_stack([numbers, rows.y]) if of_numbers else numbers
-    numbers = numbers[once_in_each_group(numbers, rows.groups)]
-    return terms.with_copies(count_copies(numbers), len(numbers))
+    classes, y = (None, rows.y) if of_numbers else np.unique(rows.y, return_inverse=True)
+    distinct, copies = find_copies(Rows(numbers, y, groups=rows.groups), regression=of_numbers)
+    return terms.with_copies(copies, distinct.y, classes)
 
 
 def _as_fitted(classifier: Any, rows: Unencoded) -> Any:
@@ -217,22 +225,3 @@ def _as_numbers(X: Any) -> np.ndarray | None:
         if (rows := np.asarray(X)).dtype.kind in "fiu":
             return np.nan_to_num(rows.reshape(len(rows), -1).astype(float))
     return None
-
-
-def _has_seen(classifier: Any, X: Any, fingerprint: str) -> bool:
-    """Whether this is one of our own results or learners, and was fitted on some of these rows.
-
-    Each of those has a method `__gibbspost_training__`, which gives its terms and its schema.
-    """
-    classifier = getattr(classifier, "__self__", classifier)  # A method stands for its object.
-    classifier = getattr(classifier, "best_estimator_", classifier)
-    steps: Any = classifier[:-1] if hasattr(classifier, "named_steps") else []
-    classifier = classifier[-1] if hasattr(classifier, "named_steps") else classifier
-    if not hasattr(classifier, "__gibbspost_training__"):
-        return False
-    terms, schema = classifier.__gibbspost_training__()
-    if terms.provenance.get("data_hash") == fingerprint:
-        return True
-    rows = steps.transform(X) if len(steps) else X
-    with warnings.catch_warnings(action="ignore"):  # `predict` has given them.
-        return terms.seen is not None and terms.seen.include_some_of(schema.encode(rows))

@@ -4,15 +4,29 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from gibbspost.api.same_data import same_data
 from gibbspost.models.base import ModelSpec
 from gibbspost.models.losses import Loss
 from gibbspost.records.posterior import PosteriorRecord
+from gibbspost.records.selection import SelectionRecord
 from gibbspost.records.sweep import SweepRecord
 from gibbspost.results.posterior import Posterior
 from gibbspost.results.selection import Selection
 from gibbspost.results.sweep import Sweep
 from gibbspost.storage import netcdf
-from gibbspost.storage.restoring import restored_posterior, restored_selection, restored_sweep
+from gibbspost.storage.restoring import (
+    require_same_errors,
+    restored_posterior,
+    restored_selection,
+    restored_sweep,
+)
+from gibbspost.storage.withholding import with_rows
+
+_KINDS: dict[type, tuple[Any, Any]] = {
+    PosteriorRecord: (Posterior, restored_posterior),
+    SweepRecord: (Sweep, restored_sweep),
+    SelectionRecord: (Selection, restored_selection),
+}
 
 
 def load(
@@ -20,6 +34,11 @@ def load(
     *,
     model: ModelSpec | Sequence[ModelSpec | None] | None = None,
     loss: str | Loss | None = None,
+    data: Any = None,
+    target: str | Sequence[str] | None = None,
+    drop: Sequence[str] = (),
+    groups: Any = None,
+    sample_weight: Any = None,
 ) -> Any:
     """The `Posterior`, `Sweep` or `Selection` that `save` wrote. Nothing in the file is run as code.
 
@@ -29,10 +48,21 @@ def load(
     Args:
         model: Your `Model` or `Voters`. For a `Selection`, the list of its models.
         loss: Your `Loss`.
+        data: The training data, whose hash is checked. A file holds none of it, unless it was saved with
+            `include_rows=True`. A sweep needs it to draw a posterior, an exact kernel to predict, and
+            `holdout` to tell new rows from training rows.
+        target: As for `sample`. The default is what the result was made with.
+        drop: Likewise.
+        groups: Likewise. A file does not keep groups that were given as one value a row.
+        sample_weight: Likewise.
     """
-    record = netcdf.load(path)
-    if isinstance(record, PosteriorRecord):
-        return Posterior(restored_posterior(record, model, loss))
+    saved = netcdf.load(path)
+    result_type, restored = _KINDS[type(saved)]
+    record = restored(saved, model, loss)
+    if data is not None:
+        record = with_rows(record, same_data(record.setup, data, target, drop, groups, sample_weight))
+    elif target is not None or drop or groups is not None or sample_weight is not None:
+        raise ValueError("target=, drop=, groups= and sample_weight= say how to read data=, which is missing")
     if isinstance(record, SweepRecord):
-        return Sweep(restored_sweep(record, model, loss))
-    return Selection(restored_selection(record, model, loss))
+        require_same_errors(record, model)
+    return result_type(record)

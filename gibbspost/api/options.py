@@ -1,14 +1,16 @@
 """The options that the verbs share, checked before anything is compiled."""
 
-import hashlib
 import os
+from functools import partial
 from typing import Any
 
 from gibbspost._support.checks import check_count, check_number, check_option
 from gibbspost._support.limits import require_draws
+from gibbspost.api.identity import identity_of
 from gibbspost.api.keywords import verb as verb
+from gibbspost.migrations.checkpoints import upgraded_checkpoint
 from gibbspost.sampling.kernels import registry
-from gibbspost.sampling.options import USUAL_PARTICLES, Run
+from gibbspost.sampling.options import Run
 from gibbspost.sampling.runtime import hosts
 from gibbspost.sampling.runtime.checkpoint import Checkpoint
 from gibbspost.sampling.runtime.progress import Progress
@@ -38,8 +40,8 @@ def make_run(
 ) -> Run:
     """The checked run options.
 
-    The `repr` of `call` must tell apart the verb, its data and its other options: with the run options it
-    identifies a checkpoint, and it must be the same on every host.
+    `call` holds the verb's name, its data's hash and its other options. With the run options it identifies a
+    checkpoint, and it must be the same on every host.
     """
     root = Seed(check_count("seed", seed, 0))
     settings = (
@@ -50,10 +52,9 @@ def make_run(
         None if moves is None else check_count("moves", moves, 0),
     )
     require_draws(*settings[1:3])
-    # A checkpoint of format 1 knows the default as a number.
-    named = (*settings[:3], settings[3] or USUAL_PARTICLES, settings[4])
-    identity = hashlib.sha256(repr((call, root, named)).encode()).hexdigest()
+    identity = identity_of((call, root, settings))
     hosts.require_same(identity)
     if checkpoint is not None and hosts.index():
         checkpoint = f"{os.fspath(checkpoint)}.host{hosts.index()}"
-    return Run(root, *settings, Progress(progress), Checkpoint(checkpoint, identity))
+    upgrade = partial(upgraded_checkpoint, identity, call, root, settings)
+    return Run(root, *settings, Progress(progress), Checkpoint(checkpoint, identity, upgrade))

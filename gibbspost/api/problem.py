@@ -12,6 +12,7 @@ from gibbspost.api.risks import risk_reader
 from gibbspost.certificates.pairs import paired
 from gibbspost.certificates.terms import Choice, Terms
 from gibbspost.data import Dataset, Prepared, Rows, read, require_memory
+from gibbspost.migrations.checkpoints import has_other_coordinates
 from gibbspost.models.base import ModelSpec, score_count
 from gibbspost.models.ensemble import names_classes
 from gibbspost.models.losses import Loss, data_task, has_users_code, settle_task
@@ -49,7 +50,7 @@ class Problem:
         if not rows.energy_weights.any():
             raise ValueError("sample_weight is zero in all of its certified rows")
         setup = replace(self.setup, weight=float(rows.energy_weights.sum()), certified_only=True)
-        return Problem(setup, Training(rows.X, rows.y, np.arange(len(rows.y)), rows.weights, rows.groups))
+        return Problem(setup, self.training.only_certified())
 
     def in_numpyro_coordinates(self) -> "Problem":
         """The same problem, with each angle of a user's prior on an interval instead of a ring."""
@@ -57,9 +58,8 @@ class Problem:
         return replace(self, setup=replace(self.setup, predictor=predictor))
 
     def resuming(self, run: Run) -> "Problem":
-        """The problem in the coordinates of the run's checkpoint, which may have its angles on intervals."""
-        saved = run.checkpoint.get(run.section("plan"))
-        if saved is None or saved["particles"].shape[1] == self.target.dim:
+        """The problem in the coordinates of the run's checkpoint."""
+        if self.is_finite or not run.checkpoint.active or not has_other_coordinates(run, self.target.dim):
             return self
         return self.in_numpyro_coordinates()
 
@@ -126,8 +126,14 @@ def read_for(
     groups: Any = None,
     sample_weight: Any = None,
 ) -> Dataset:
-    return read(
+    """A regression whose loss has no range has no certificate, so nothing need be kept from its prior."""
+    dataset = read(
         data, target=target, drop=drop, task=data_task(loss), groups=groups, sample_weight=sample_weight
+    )
+    return (
+        replace(dataset, certifiable=False)
+        if dataset.classes is None and loss.value_range is None
+        else dataset
     )
 
 

@@ -28,7 +28,8 @@ def risk_reader(
         total, clipped, state, z = np.zeros(len(z)), 0, rng.bit_generator.state, z.astype(np.float64)
         for block, view in zip(blocks, views, strict=True):
             rng.bit_generator.state = state  # Every block must see the same completion of a particle.
-            sums, count = summed_losses(setup.loss, view(rng), z, y[block], shares[block])
+            given = None if rows.weights is None else rows.weights[block]
+            sums, count = summed_losses(setup.loss, view(rng), z, y[block], shares[block], given)
             total, clipped = total + sums, clipped + count
         return total / examples, clipped
 

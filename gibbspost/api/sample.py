@@ -6,6 +6,7 @@ from typing import Any
 from gibbspost._support.checks import check_number
 from gibbspost.api.options import FilePath, check_lam, make_run, verb
 from gibbspost.api.problem import Problem, make_problem, read_for, split_for
+from gibbspost.migrations.checkpoints import resumed_data
 from gibbspost.models.base import ModelSpec
 from gibbspost.models.linear import model_or_default
 from gibbspost.models.losses import Loss, check_loss
@@ -54,12 +55,14 @@ def sample(
         drop: Columns of a table to leave out.
         groups: A column's name, or one label a row, for rows that are not independent, such as a patient's
             visits. A group is then one example: `m`, `reserve` and every split count groups, and a group's
-            loss is the mean over its rows.
+            loss is the mean over its rows. `False` says that the rows are independent, whatever a column
+            looks like.
         sample_weight: A column's name, or one weight a row. It multiplies the row's loss in the energy, so a
             weight of 2 is the row twice. The certified risk stays the plain one.
         reserve: How many rows to fit the preprocessing on. They are never certified. The default is about
-            sqrt(m). With 0 it is fitted on all rows, and the certificate is then only an estimate.
-        split_seed: Fixes which rows are reserved.
+            sqrt(m). With 0 it is fitted on all rows, and the certificate is then only an estimate. A
+            regression whose loss has no range has no certificate, so there the default is 0.
+        split_seed: With a hash of the data, it fixes which rows are reserved.
         seed: Fixes the Monte Carlo noise.
         progress: Show progress on stderr. By default a terminal or a notebook gets a live bar, and a file
             gets a few lines if the run is long.
@@ -76,6 +79,7 @@ def sample(
     dataset = read_for(loss, data, target, drop, groups, sample_weight)
     call = ("sample", dataset.fingerprint, chosen, model, loss, reserve, split_seed)
     run = make_run(call, seed, progress, sampler, chains, draws, particles, moves, checkpoint)
+    dataset = resumed_data(dataset, run, split_seed)
     return sample_problem(
         make_problem(model, loss, split_for(model, dataset, reserve, split_seed), seed), chosen, run
     )

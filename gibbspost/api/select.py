@@ -16,6 +16,7 @@ from gibbspost.certificates.evidence import value_range
 from gibbspost.certificates.local import local_grid
 from gibbspost.certificates.terms import Choice, Terms
 from gibbspost.data import Prepared
+from gibbspost.migrations.checkpoints import resumed_data
 from gibbspost.models.base import ModelSpec
 from gibbspost.models.linear import model_or_default
 from gibbspost.models.losses import Loss, check_loss
@@ -76,6 +77,7 @@ def select(
     options = (candidates, prior.tolist(), fixed, loss, delta, reserve, split_seed)
     call = ("select", dataset.fingerprint, *options)
     run = make_run(call, seed, progress, sampler, chains, draws, particles, moves, checkpoint)
+    dataset = resumed_data(dataset, run, split_seed)
     splits = _on_common_rows([split_for(model, dataset, reserve, split_seed) for model in candidates])
     problems = [
         make_problem(model, loss, split, seed, delta) for model, split in zip(candidates, splits, strict=True)

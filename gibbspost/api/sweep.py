@@ -12,6 +12,7 @@ from gibbspost.api.options import FilePath, make_run, verb
 from gibbspost.api.problem import Problem, make_problem, read_for, split_for
 from gibbspost.api.risks import risk_from_energy, risk_reader
 from gibbspost.data import Rows, read
+from gibbspost.migrations.checkpoints import resumed_data
 from gibbspost.models.base import ModelSpec
 from gibbspost.models.linear import model_or_default
 from gibbspost.models.losses import Loss, check_loss, data_task
@@ -65,13 +66,13 @@ def sweep(
     """
     wanted, model, loss = _check_lams(lams), model_or_default(model), check_loss(loss)
     dataset = read_for(loss, data, target, drop, groups, sample_weight)
-    prepared, rows, test_hash = split_for(model, dataset, reserve, split_seed), None, None
-    if test is not None:
-        held = read(test, task=data_task(loss), like=prepared.schema)
-        rows = Rows(prepared.schema.encode(held.table), held.y, groups=held.groups)
-        test_hash = held.fingerprint
-    call = ("sweep", dataset.fingerprint, test_hash, wanted, model, loss, reserve, split_seed)
+    prepared = split_for(model, dataset, reserve, split_seed)
+    held = None if test is None else read(test, task=data_task(loss), like=prepared.schema)
+    call = ("sweep", dataset.fingerprint, held and held.fingerprint, wanted, model, loss, reserve, split_seed)
     run = make_run(call, seed, progress, sampler, chains, 1, particles, moves, checkpoint)
+    if (resumed := resumed_data(dataset, run, split_seed)) is not dataset:
+        prepared = split_for(model, resumed, reserve, split_seed)
+    rows = None if held is None else Rows(prepared.schema.encode(held.table), held.y, groups=held.groups)
     problem = make_problem(model, loss, prepared, seed)
     if wanted is None and loss.value_range is not None:
         return Sweep(sweep_problem(problem, None, _default_lams, run, rows))

@@ -7,46 +7,61 @@ from typing import Any
 
 from gibbspost.api.keywords import verb
 from gibbspost.api.load import load
+from gibbspost.api.same_data import same_data
 from gibbspost.certificates.certificate import Certificate
-from gibbspost.data import Dataset, read
-from gibbspost.data.arrays import is_table
-from gibbspost.models.losses import data_task
+from gibbspost.certificates.terms import Terms
+from gibbspost.data import Dataset, Rows
+from gibbspost.migrations.faults import faults_of_older_result, was_split_by_place
 from gibbspost.records.differences import Differences, MismatchError
 from gibbspost.records.posterior import PosteriorRecord
 from gibbspost.records.selection import SelectionRecord
-from gibbspost.records.setup import Setup
 from gibbspost.records.sweep import SweepRecord
+from gibbspost.records.training import encoded
 from gibbspost.records.verifying import training_of, verified_posterior, verified_selection, verified_sweep
 from gibbspost.results.base import Savable, record_of
 from gibbspost.results.continuing import replay_particles
+from gibbspost.storage.withholding import with_rows
 from gibbspost.views.report import usual_certificates
 
 Record = PosteriorRecord | SelectionRecord | SweepRecord
 
 
 @verb
-def verify(result: Any, data: Any, *, target: str | None = None, drop: Sequence[str] = ()) -> Certificate:
+def verify(
+    result: Any,
+    data: Any,
+    *,
+    target: str | None = None,
+    drop: Sequence[str] = (),
+    groups: Any = None,
+    sample_weight: Any = None,
+) -> Certificate:
     """Recompute a result's certificate from the data that it was made from, and return it.
 
     It checks the data's hash, the certified rows, their risk and counts by class, each draw's energy, Khat
     and the ledger's sums. That covers every `of=`, `loss=` and `given=` of the result. log Zhat is taken from
     the file, since only running the sampler again can check it. So are the prior, the draws, and the list of
-    choices that the ledger pays for.
+    choices that the ledger pays for. If the data shows a fault that the run did not look for, the certificate
+    is not guaranteed.
 
     Args:
         result: A `Posterior`, `Selection`, `Sweep` or fitted `GibbsClassifier`, or a saved result's path. One
             that has your own functions needs them: pass `load(path, model=..., loss=...)`.
-        data: The training data, with its rows in the same order. The result knows its groups and weights.
+        data: The training data, with its rows in the same order.
         target: As for `sample`. The default is what the result was made with.
         drop: Likewise.
+        groups: Likewise. A file does not keep groups that were given as one value a row.
+        sample_weight: Likewise.
 
     Raises:
         ValueError: If anything differs. The message names each thing, with both values.
     """
-    return usual_certificates(verified(result, data, target, drop))["gibbs"]
+    return usual_certificates(verified(result, data, target, drop, groups, sample_weight))["gibbs"]
 
 
-def verified(result: Any, data: Any, target: Any, drop: Sequence[str]) -> Record:
+def verified(
+    result: Any, data: Any, target: Any, drop: Sequence[str], groups: Any = None, sample_weight: Any = None
+) -> Record:
     """The result's record, with the numbers that the data gives."""
     result = load(result) if isinstance(result, str | os.PathLike) else getattr(result, "posterior_", result)
     if not isinstance(result, Savable):
@@ -54,8 +69,12 @@ def verified(result: Any, data: Any, target: Any, drop: Sequence[str]) -> Record
             "verify takes a Posterior, Selection, Sweep or fitted GibbsClassifier, or the path of a saved "
             f"result; got {type(result).__name__}"
         )
-    record, found = record_of(result), Differences()
-    dataset = _same_data(record.setup, data, target, drop)
+    found = Differences()
+    try:
+        dataset = same_data(record_of(result).setup, data, target, drop, groups, sample_weight)
+    except MismatchError as error:
+        raise MismatchError(f"the certificate is not verified: {error}") from None
+    record = with_rows(record_of(result), dataset)
     if isinstance(record, SelectionRecord):
         record = verified_selection(record, dataset, found)
     elif isinstance(record, PosteriorRecord):
@@ -66,32 +85,27 @@ def verified(result: Any, data: Any, target: Any, drop: Sequence[str]) -> Record
         found.raise_any()
         best = None if record.path.exact else replay_particles(record, float(record.lams[record.index(None)]))
         record = verified_sweep(record, training, best, found)
+    record = _with_conditions_checked(record, dataset, found)
     found.raise_any()
     return record
 
 
-def _same_data(setup: Setup, data: Any, target: Any, drop: Sequence[str]) -> Dataset:
-    """The data, read as the run read it. Any other data raises."""
-    schema, stated = setup.schema, setup.terms.provenance.get("data_hash")
-    dataset = read(
-        data,
-        target=schema.target if target is None and is_table(data) else target,
-        drop=drop or schema.drop,
-        task=data_task(setup.loss),
-        groups=schema.groups,
-        sample_weight=schema.sample_weight,
-    )
-    rows, width = setup.rows or setup.m, dataset.table.shape[1]
-    if dataset.fingerprint != stated and not schema.from_table and width == len(schema.names):
-        dataset = replace(dataset, table=schema.encode(dataset.table))  # The run read an array.
-    if dataset.fingerprint != stated:
-        cause = (
-            f"It has {dataset.m:,} rows, and the result was made from {rows:,}"
-            if dataset.m != rows
-            else "A value, a column's name or type, or the order of the rows or columns differs"
+def _with_conditions_checked(record: Any, data: Dataset, found: Differences) -> Record:
+    """A fault that the run must have seen is a difference. Any other ends the guarantee."""
+    if isinstance(record, SelectionRecord):
+        posteriors: Any = tuple(_with_conditions_checked(post, data, found) for post in record.posteriors)
+        return replace(record, posteriors=posteriors).with_faults_of_models()
+    setup = record.setup
+    X = encoded(setup.schema, data)
+    due = Terms(setup.terms.m, data.faults).knowing(Rows(X, data.y, groups=data.groups), setup.schema.classes)
+    due = due.under(setup.predictor.conditions(X))
+    if was_split_by_place(setup):
+        due = replace(due, faults=due.faults + faults_of_older_result(record, data, X))
+    else:
+        key = data.split_key(setup.terms.provenance["split_seed"])
+        found.require(
+            setup.terms.provenance["split_key"] == key, "the split is not the one that the data gives"
         )
-        raise MismatchError(
-            f"the certificate is not verified: the data's hash is {dataset.fingerprint[:16]}, and the result "
-            f"states {str(stated)[:16]}. {cause}"
-        )
-    return dataset
+        for fault in () if setup.terms.faults else due.faults:
+            found.require(False, f"it is stated to be guaranteed, but: {fault}")
+    return replace(record, setup=replace(setup, terms=setup.terms.with_faults_of(due)))

@@ -35,7 +35,7 @@ class Evidence:
         runs: The number of independent chains, or 0 for an exact sum.
         clipped: How many loss values lay outside the loss's range.
         nans: How many NaN losses the run met.
-        counts: A classifier's, for `loss=` and `given=`. None in older results, and on a sweep's path.
+        counts: A classifier's, for `loss=` and `given=`. None if not recorded, as on a sweep's path.
     """
 
     risk: float
@@ -102,7 +102,9 @@ def value_range(loss: Loss, nans: int = 0) -> tuple[float, float]:
     return loss.value_range
 
 
-def noting_clips(terms: Terms, loss: Loss, clipped: int) -> Terms:
+def under_loss(terms: Terms, loss: Loss, clipped: int) -> Terms:
+    """With what the loss adds. Any loss but an error rate may give a rare class most of its weight."""
+    terms = terms if loss.kind.is_error_rate else terms.resting_on()
     if loss.kind.is_chance or loss.kind.reads_labels:
         return terms
     limits = "The bound is on the loss clipped to [{:g}, {:g}]".format(*value_range(loss))

@@ -10,7 +10,7 @@ import numpy as np
 from gibbspost import bounds
 from gibbspost._support.checks import check_delta, check_number, check_option
 from gibbspost.certificates.certificate import Certificate
-from gibbspost.certificates.evidence import Evidence, checking_khat, noting_clips, value_range
+from gibbspost.certificates.evidence import Evidence, checking_khat, under_loss, value_range
 from gibbspost.certificates.terms import Choice, Terms
 from gibbspost.certificates.vote import VOTE_METHODS, VoteBound, certify_vote_of_runs, vote_certificate
 from gibbspost.models.costs import stakes_of
@@ -104,7 +104,7 @@ def certify_evidence(
     elif of == "vote" and method is not None:
         check_option("method", method, GIBBS_METHODS + VOTE_METHODS)
     limits = value_range(loss, evidence.nans)
-    terms = noting_clips(checking_khat(terms, evidence.kl), loss, evidence.clipped)
+    terms = under_loss(checking_khat(terms, evidence.kl), loss, evidence.clipped)
     if not loss.kind.is_error_rate:  # An error rate says little of the c that suits another loss.
         terms = replace(terms, prior_risks=())
     kl = max(evidence.kl, 0.0) if np.isfinite(evidence.kl) else np.inf

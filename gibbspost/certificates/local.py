@@ -5,7 +5,7 @@ from typing import Any
 
 from gibbspost._support.checks import check_number
 from gibbspost.certificates.certificate import Certificate
-from gibbspost.certificates.evidence import noting_clips, value_range
+from gibbspost.certificates.evidence import under_loss, value_range
 from gibbspost.certificates.gibbs import catoni_grid, in_loss_units
 from gibbspost.certificates.terms import Choice, Terms
 from gibbspost.models.losses import Loss
@@ -63,4 +63,4 @@ def issue_local(terms: Terms, loss: Loss, clipped: int, unit_bound: float, **det
     if limits != (0, 1):
         details["value_range"] = list(limits)
     bound = in_loss_units(unit_bound, limits)
-    return noting_clips(terms, loss, clipped).issue(bound=bound, of="gibbs", **details)
+    return under_loss(terms, loss, clipped).issue(bound=bound, of="gibbs", **details)

@@ -42,4 +42,4 @@ def paired(rows: Rows, terms: Terms) -> tuple[np.ndarray, Terms]:
             "it, or set fewer rows aside for the prior"
         )
     provenance = {**terms.provenance, "loss": "auc"}
-    return kept, replace(terms, m=m, provenance=provenance).assuming(*map(Caution, notes))
+    return kept, replace(terms.resting_on(), m=m, provenance=provenance).assuming(*map(Caution, notes))

@@ -14,12 +14,9 @@ from gibbspost.certificates.evidence import Evidence, with_joint_error
 from gibbspost.certificates.terms import Terms
 from gibbspost.models.costs import cost_table
 from gibbspost.models.ensemble import NoClassesError
-from gibbspost.models.losses import Loss, check_loss, settle_task
+from gibbspost.models.losses import Loss, check_loss, in_class_order, settle_task
 
-NOT_RECORDED = (
-    "this result comes from an older gibbspost, which did not record what {} needs. Run it again with the "
-    "same data and options"
-)
+NOT_RECORDED = "this result did not record what {} needs. Run it again with the same data and options"
 _ASKED_BLIND = "The loss and the class were chosen without looking at these rows."
 
 
@@ -27,7 +24,9 @@ def narrowed(
     evidence: Evidence, terms: Terms, sampled: Loss, classes: np.ndarray | None, loss: Any, given: Any
 ) -> tuple[Evidence, Terms, Loss]:
     """The evidence, terms and loss of the question. `loss=None` is the sampled one, `given=None` all rows."""
-    asked = sampled if is_sampled(loss, sampled) else _check_asked(check_loss(loss), sampled, classes)
+    asked = (
+        sampled if is_sampled(loss, sampled, classes) else _check_asked(check_loss(loss), sampled, classes)
+    )
     if asked is sampled and given is None:
         return evidence, terms, sampled
     if sampled.kind.ranks:
@@ -60,17 +59,18 @@ def stating(terms: Terms, loss: Loss, label: Any) -> Terms:
     """With the loss that is bounded, and the class unless `label` is None."""
     stated, subject = {"loss": repr(loss)}, f"The bound is on the loss {loss}"
     if label is not None:
+        terms = terms.resting_on(label)
         stated["given"] = label
         subject += f", among rows whose true class is {label!r}; m counts the examples that have such a row"
     terms = replace(terms, provenance={**terms.provenance, **stated})
     return terms.assuming(Caution(f"{subject}."), _ASKED_BLIND)
 
 
-def is_sampled(loss: Any, sampled: Loss) -> bool:
+def is_sampled(loss: Any, sampled: Loss, classes: np.ndarray | None) -> bool:
     """Whether `loss=` names the loss that was sampled, as None does."""
     if loss is None:
         return True
-    asked = check_loss(loss)
+    asked = in_class_order(check_loss(loss), classes)
     return sampled.task in asked.kind.tasks and replace(asked, task=asked.task or sampled.task) == sampled
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from gibbspost._version import __version__
 from gibbspost.certificates.certificate import Caution, Certificate
-from gibbspost.data import Prepared
-from gibbspost.data.repeats import MATERIAL_SHARE, SeenRows, count_copies, once_in_each_group, remember
-from gibbspost.models.base import Conditions, Fitted
+from gibbspost.data import Prepared, Rows
+from gibbspost.data.repeats import SeenRows, are_material, find_copies, remember
+from gibbspost.models.base import Conditions
 
 IID = "The rows are independent draws from the distribution that the predictor will meet."
 IID_GROUPS = (
@@ -25,12 +25,20 @@ NOTHING_UPSTREAM = (
     "No preprocessing upstream, such as scaling, imputation or feature selection, was fitted on these rows."
 )
 ONE_TRY = "This is not the best of several seeds, splits, runs or methods: the best of K needs delta / K."
-_LEAST_COPIES = 5  # A few dozen rounded values can pass for continuous, and show fewer repeats than this.
+LEAK = "Preprocessing was fitted on the certified rows (reserve=0), so the prior depends on them."
 
 
 def independence(groups: np.ndarray | None) -> str:
     """The assumption that says what an example is."""
     return IID if groups is None else Caution(IID_GROUPS)
+
+
+def _copies_fault(copies: np.ndarray, rows: str) -> str:
+    return (
+        f"{copies.sum():,} of the {len(copies):,} {rows} repeat another row exactly, which chance would "
+        "hardly do, so the rows are not independent draws. None was dropped: remove the copies, which "
+        "oversampling or a join may have made, or pass groups= that keep them together."
+    )
 
 
 @dataclass(frozen=True)
@@ -57,12 +65,13 @@ class Terms:
         assumptions: The conditions that cannot be checked.
         choices: What was picked by looking at the certified rows.
         provenance: JSON values for `to_dict`.
-        seen: The training rows, for `holdout`. None in results stored before the rows were checked.
+        seen: The training rows, for `holdout`. None in a result that was loaded without them.
         method: The theorem that the verb was given, which `method=None` means.
         prior_risks: The error rates that a learned prior's own rows expect: on each class, and then on all
             rows. Catoni's c follows the last (S10).
-        shares_events: Whether the vote's bounds pay once for an event that they share. A result of version
-            0.1.0 keeps the bounds that it had.
+        shares_events: Whether the vote's bounds pay once for an event that they share.
+        class_faults: (label, fault) for each class whose own rows fail a condition that all rows together
+            meet.
     """
 
     m: int
@@ -73,21 +82,16 @@ class Terms:
     seen: SeenRows | None = field(default=None, compare=False, repr=False)
     method: str = "seeger"
     prior_risks: tuple[float, ...] = ()
-    shares_events: bool = False
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "method" not in state:  # Version 0.1.0 pickled it, and a certificate names the version of its run.
-            state = {**state, "provenance": {"version": "0.1.0", **state["provenance"]}}
-        self.__dict__.update(state)
+    shares_events: bool = True
+    class_faults: tuple[tuple[Any, str], ...] = ()
 
     @classmethod
     def of_data(cls, data: Prepared, **provenance: Any) -> "Terms":
-        leak = "Preprocessing was fitted on the certified rows (reserve=0), so the prior depends on them."
         classes = () if data.schema.classes is None else (NO_UNSEEN_CLASS,)
         weighted = () if data.weights is None else (Caution(PLAIN_RISK),)
         return cls(
             m=data.certified_examples,
-            faults=(leak,) if data.split.leaks else (),
+            faults=(LEAK,) * data.split.leaks + data.faults,
             assumptions=(
                 independence(data.groups),
                 *classes,
@@ -96,32 +100,45 @@ class Terms:
                 ONE_TRY,
                 *weighted,
             ),
-            provenance={"data_hash": data.fingerprint, "split_seed": data.split.seed, **provenance},
-            shares_events=True,
-        ).knowing(data.X, data.y if data.schema.classes is None else None, data.groups)
+            provenance={
+                "data_hash": data.fingerprint,
+                "split_seed": data.split.seed,
+                "split_key": data.split.key,
+                **provenance,
+            },
+        ).knowing(data.rows, data.schema.classes)
 
-    def knowing(
-        self, X: np.ndarray, targets: np.ndarray | None = None, groups: np.ndarray | None = None
-    ) -> "Terms":
-        """With the encoded training rows checked for copies, and remembered. `targets` are a regression's."""
-        whole = X if targets is None else np.column_stack([X, targets])
-        kept = once_in_each_group(whole, groups)
-        copies, X = count_copies(whole[kept]), X[kept]
-        return replace(self.with_copies(copies, len(X)), seen=remember(X, copies))
+    def knowing(self, rows: Rows, classes: np.ndarray | None) -> "Terms":
+        """With the encoded training rows checked for copies, and remembered."""
+        rows, copies = find_copies(rows, regression=classes is None)
+        return replace(self.with_copies(copies, rows.y, classes), seen=remember(rows.X, copies))
 
-    def with_copies(self, copies: int, m: int) -> "Terms":
-        """For `m` rows, of which `copies` repeat another though they are continuous."""
-        if copies >= max(MATERIAL_SHARE * m, _LEAST_COPIES):
-            return self.failing(
-                f"{copies:,} of the {m:,} rows repeat another row exactly, though their columns are "
-                "continuous, so the rows are not independent draws. None was dropped: remove the copies, "
-                "which oversampling or a join may have made, or pass groups= that keep them together."
-            )
+    def with_copies(self, copies: np.ndarray, y: np.ndarray, classes: np.ndarray | None) -> "Terms":
+        """`copies` marks the rows that repeat another, though chance would hardly make them.
+
+        Each class is judged alone too, for the bounds that can rest on its rows alone.
+        """
+        if are_material(copies):
+            return self.failing(_copies_fault(copies, "rows"))
+        labels = [] if classes is None else classes.tolist()
+        by_class = ((label, copies[y == code]) for code, label in enumerate(labels) if copies.any())
+        faults = {
+            label: _copies_fault(own, f"rows of class {label!r}")
+            for label, own in by_class
+            if are_material(own)
+        }
         few = (
-            f"A few rows repeat another exactly ({copies:,} of {m:,}), though their columns are continuous. "
-            "The bound takes them for independent draws; if they are copies, remove them."
+            f"A few rows repeat another exactly ({copies.sum():,} of {len(copies):,}), which chance would "
+            "hardly do. The bound takes them for independent draws; if they are copies, remove them."
         )
-        return self.assuming(Caution(few)) if copies else self
+        return (
+            replace(self, class_faults=tuple(faults.items())).assuming(Caution(few)) if copies.any() else self
+        )
+
+    def resting_on(self, *labels: Any) -> "Terms":
+        """For a bound on these classes, or with no label for one that weighs the classes unequally."""
+        faults = (fault for label, fault in self.class_faults if not labels or label in labels)
+        return replace(self, faults=(*self.faults, *faults), class_faults=())
 
     def under(self, found: Conditions) -> "Terms":
         """With a model's own conditions."""
@@ -132,14 +149,6 @@ class Terms:
             prior_risks=found.prior_risks or self.prior_risks,
         )
 
-    def rechecked(self, fitted: Fitted, *, regression: bool = False) -> "Terms":
-        """For a result stored without those checks, as far as the rows that its model keeps allow."""
-        if self.seen is not None or (rows := fitted.kept_rows) is None:
-            return self
-        # Without its targets, a regression's rows could be replicates.
-        terms = replace(self, seen=remember(rows, 0)) if regression else self.knowing(rows)
-        return terms.under(fitted.conditions(rows))
-
     def joined(self, other: "Terms") -> "Terms":
         """With the conditions of another part of the same mixture. No part's prior saw a certified row."""
         learned = [risks for risks in (self.prior_risks, other.prior_risks) if risks]
@@ -147,7 +156,14 @@ class Terms:
             self,
             faults=tuple(dict.fromkeys(self.faults + other.faults)),
             assumptions=tuple(dict.fromkeys(self.assumptions + other.assumptions)),
+            class_faults=tuple(dict.fromkeys(self.class_faults + other.class_faults)),
             prior_risks=min(learned, key=lambda risks: risks[-1], default=()),
+        )
+
+    def with_faults_of(self, other: "Terms") -> "Terms":
+        """With the faults that a later check found, unless it has its own."""
+        return replace(
+            self, faults=self.faults or other.faults, class_faults=self.class_faults or other.class_faults
         )
 
     def paying(self, choice: Choice) -> "Terms":

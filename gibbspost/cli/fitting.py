@@ -42,7 +42,7 @@ def fit(args: Arguments) -> int:
             result = _at_delta(gp.sample(data, args.lam, **options), delta)
     try:
         if args.out is not None:
-            _save(result, args.out)
+            _save(result, args)
         if args.test is not None and isinstance(result, gp.Posterior):
             tested = result.evaluate(args.test)
         if args.plot is not None:
@@ -76,7 +76,9 @@ def _check_test(path: str, data: Any, options: dict[str, Any]) -> None:
     from gibbspost.api.problem import split_for
     from gibbspost.data import read
 
-    schema = split_for(options.get("model", gp.Linear()), data, options.get("reserve"), 0).schema
+    schema = split_for(
+        options.get("model", gp.Linear()), data, options.get("reserve"), options.get("split_seed", 0)
+    ).schema
     schema.encode(read(path, like=schema).table)
 
 
@@ -86,11 +88,11 @@ def _at_delta(result: Any, delta: float) -> Any:
     return type(result)(replace(record, setup=replace(record.setup, delta=delta)))
 
 
-def _save(result: Any, path: str) -> None:
+def _save(result: Any, args: Arguments) -> None:
     if isinstance(result, gp.Comparison):
-        write_text(path, as_csv(columns_of(result.to_frame().reset_index())))
+        write_text(args.out, as_csv(columns_of(result.to_frame().reset_index())))
     else:
-        result.save(path)
+        result.save(args.out, include_rows=args.include_rows)
 
 
 def _report(result: Any, tested: Any, on_class: dict[str, Any]) -> str:

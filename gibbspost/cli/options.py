@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 from collections.abc import Callable
 from itertools import combinations
 from pathlib import Path
@@ -29,6 +30,12 @@ _READING = {
     "predict": "predict a table's rows from a saved result",
     "verify": "recompute a saved result's certificates from its data",
 }
+# How the text that a command writes begins.
+_OWN_STARTS = {
+    "predict": rb'prediction(\n|,"?probability_)|\{\n  "prediction": \[',
+    "compare": rb"method,(lam,)?train_gibbs_risk,",
+}
+_START_BYTES = 256
 _PLOT_FORMATS = ("png", "pdf", "svg")
 
 
@@ -74,9 +81,16 @@ def _add_fitting_options(add: Callable[..., Any], name: str) -> None:
     add("--target", metavar="COLUMN", help="the column that holds the labels (required)")
     add("--drop", metavar="COLUMN", default=[], help="columns to leave out", **several)
     add("--groups", metavar="COLUMN", help="a column, such as a patient's id, whose rows are not independent")
+    add(
+        "--no-groups",
+        dest="groups",
+        action="store_const",
+        const=False,
+        help="the rows are independent, whatever a column looks like",
+    )
     if name == "certify":
         methods = ("seeger", "mcallester", "catoni")
-        add("--method", choices=methods, help="the theorem to aim at (default: seeger)")
+        add("--method", choices=methods, help="the theorem to aim at (default: catoni)")
     if name in ("sample", "certify"):
         add("--given", metavar="CLASS", help="also bound the error rate on this true class alone")
     if name == "sweep":
@@ -103,12 +117,19 @@ def _add_fitting_options(add: Callable[..., Any], name: str) -> None:
     add("--checkpoint", metavar="FILE", help="keep the run's state here, so that the same command resumes")
     saved = "write the table as CSV" if name == "compare" else "save the result as netCDF, for predict"
     add("--out", metavar="FILE", help=saved)
+    if name != "compare":
+        add(
+            "--include-rows",
+            action="store_true",
+            help="keep in --out the training rows that the result needs",
+        )
     add("--plot", metavar="FILE", help="write the figure as .png, .pdf or .svg")
 
 
 def _add_prediction_options(add: Callable[..., Any]) -> None:
     add("result", metavar="RESULT", help="a file that --out or save() wrote")
     add("data", metavar="FILE", help="the rows to predict; columns are matched by name")
+    add("--training-data", metavar="FILE", help="the table that a sweep or an exact kernel was made from")
     add("--gibbs", action="store_true", help="a fresh draw for each row, in place of the majority vote")
     add("--draw", action="store_true", help="the run's one fixed draw, in place of the majority vote")
     add("--seed", type=int, metavar="N", help="fixes the draws of --gibbs (default: new ones each time)")
@@ -128,7 +149,12 @@ def _add_verifying_options(add: Callable[..., Any]) -> None:
 def check_outputs(args: Arguments) -> None:
     """Find before the run whatever would keep its results from being written, or would destroy an input."""
     outputs = ("out", "plot", "checkpoint")
-    roles = {"data": "the input", "result": "the input", "test": "--test"} | {o: f"--{o}" for o in outputs}
+    roles = {
+        "data": "the input",
+        "result": "the input",
+        "test": "--test",
+        "training_data": "--training-data",
+    } | {o: f"--{o}" for o in outputs}
     paths = {name: path for name in roles if (path := getattr(args, name, None)) is not None}
     for first, second in combinations(paths, 2):
         if second in outputs and _same_file(paths[first], paths[second]):
@@ -138,8 +164,26 @@ def check_outputs(args: Arguments) -> None:
     for name in outputs:
         if name in paths:
             check_writable(paths[name])
+    if "out" in paths:
+        _check_own_file(paths["out"], args.command)
     if "plot" in paths and extension(paths["plot"]) not in _PLOT_FORMATS:
         raise ValueError(f"--plot needs a name that ends in .png, .pdf or .svg; got {paths['plot']}")
+
+
+def _check_own_file(path: str, command: str) -> None:
+    """`--out` replaces only what the same kind of command wrote."""
+    if command not in _OWN_STARTS:
+        from gibbspost.storage.netcdf import check_replaceable
+
+        check_replaceable(path)
+    elif (file := Path(path).expanduser()).exists():
+        with file.open("rb") as contents:
+            start = contents.read(_START_BYTES)
+        if start and not re.match(_OWN_STARTS[command], start):
+            raise ValueError(
+                f"cannot write {path}: it exists, and gibbspost {command} did not write it. Name another "
+                "file, or delete it"
+            )
 
 
 def _same_file(*names: str) -> bool:

@@ -15,7 +15,7 @@ def predict(args: Arguments) -> int:
         raise ValueError("--draw and --gibbs are two different predictors; give one of them")
     if args.seed is not None and not args.gibbs:
         raise ValueError("--seed applies only with --gibbs: the other predictors are not random")
-    result = gp.load(args.result)
+    result = gp.load(args.result, data=args.training_data)
     if isinstance(result, gp.Sweep):
         record_of(result).setup.schema.encode(args.data)  # Bad rows are refused before the chains run.
         result = result.posterior()

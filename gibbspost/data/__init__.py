@@ -12,10 +12,11 @@ from gibbspost._support.limits import (
 from gibbspost.tables import read_table
 from gibbspost.tables.libraries import as_pandas
 
+from .columns import Column
 from .dataset import Dataset, read
 from .preparation import Prepared, prepare
 from .rows import Rows
-from .schema import Column, Schema
+from .schema import Schema
 from .sources import Unencoded, read_unencoded
 from .splits import Split, permutation
 

@@ -1,5 +1,6 @@
 """Lists and arrays of any numeric type become finite float64 matrices."""
 
+import itertools
 import os
 import sys
 from typing import Any
@@ -16,9 +17,18 @@ _NARROWER = (
 )
 
 
-def is_series(value: Any) -> bool:
+def require_same_order(named: dict[str, Any]) -> None:
+    """Refuse pandas objects whose indexes hold the same rows in different orders."""
     pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, pandas.Series)
+    kinds = () if pandas is None else (pandas.Series, pandas.DataFrame)
+    indexes = [(name, value.index) for name, value in named.items() if isinstance(value, kinds)]
+    for (first, wanted), (name, index) in itertools.product(indexes[:1], indexes[1:]):
+        if len(index) == len(wanted) and not index.equals(wanted) and set(index) == set(wanted):
+            raise ValueError(
+                f"{name} has the index of {first} in another order, so it is unclear which rows belong "
+                "together. To pair them by index, reorder it with .loc[...]. To pair them by position, pass "
+                ".to_numpy()."
+            )
 
 
 def is_path(value: Any) -> bool:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,15 +12,33 @@ from gibbspost.tables.libraries import is_pandas
 
 from . import labels, row_values
 from .arrays import as_matrix
+from .counters import array_faults
 from .schema import Schema, Target
 from .sources import Unencoded, read_unencoded
+from .splits import in_order_of_appearance, split_key
+
+
+class Resumed(NamedTuple):
+    """A split's key, its default reserve, and the faults that it has if it sets any rows aside."""
+
+    key: int
+    reserve: int
+    faults: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Features as a float64 matrix or a DataFrame, and targets as class codes or real numbers.
 
-    `weights` and `groups` are as in `Rows`. `columns` names the columns that held them, by their keywords.
+    Attributes:
+        weights, groups: As in `Rows`.
+        columns: The names of the columns that held those two, by their keywords.
+        independent: The user says that the rows are independent, whatever a column looks like.
+        identifiers: The columns of `table` that name the examples, and so are no features.
+        faults: What the columns show against the examples' independence.
+        ignored: Which rows set no scale, if any: those of weight 0.
+        certifiable: Whether the default reserve must keep rows apart for a certificate.
+        resumed: The split, if a checkpoint has fixed it.
     """
 
     table: Any
@@ -31,6 +49,12 @@ class Dataset:
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
     columns: dict[str, str] = field(default_factory=dict)
+    independent: bool = False
+    identifiers: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()
+    ignored: np.ndarray | None = None
+    certifiable: bool = True
+    resumed: Resumed | None = None
 
     @property
     def m(self) -> int:
@@ -59,12 +83,45 @@ class Dataset:
                 digest.update(name.encode() + values.astype("<f8").tobytes())
         return digest.hexdigest()
 
+    @cached_property
+    def contents(self) -> bytes:
+        """A hash of the values alone: not of their notation, the columns' names and order, or identifiers."""
+        if isinstance(self.table, np.ndarray):
+            columns = iter(self.table.T)
+        else:
+            from .frames import plain_values
+
+            columns = (plain_values(own) for name, own in self.table.items() if name not in self.identifiers)
+        targets = self.y if self.classes is None else in_order_of_appearance(self.y)
+        return hashlib.sha256(b"".join([_digest(targets), *sorted(map(_digest, columns))])).digest()
+
+    def split_key(self, split_seed: int) -> int:
+        return split_key(self.contents, split_seed) if self.resumed is None else self.resumed.key
+
     def take(self, rows: Any) -> "Dataset":
         """The given rows (positions or a mask), with the same classes."""
         rows = np.arange(self.m)[rows]
         table = self.table[rows] if isinstance(self.table, np.ndarray) else self.table.iloc[rows]
-        weights, groups = (None if values is None else values[rows] for values in (self.weights, self.groups))
-        return replace(self, table=table, y=self.y[rows], weights=weights, groups=groups)
+        by_row = {name: getattr(self, name) for name in ("y", "weights", "groups", "ignored")}
+        return replace(self, table=table, **{name: v[rows] for name, v in by_row.items() if v is not None})
+
+    def features_of(self, rows: np.ndarray) -> "Dataset":
+        """As `take`, without the identifiers."""
+        taken = self.take(rows)
+        return (
+            replace(taken, table=taken.table.drop(columns=list(self.identifiers)))
+            if self.identifiers
+            else taken
+        )
+
+    def counted(self, rows: np.ndarray) -> np.ndarray:
+        """Those of the positions `rows` that may set a scale."""
+        return rows if self.ignored is None else rows[~self.ignored[rows]]
+
+
+def _digest(values: np.ndarray) -> bytes:
+    numbers = np.where(np.isnan(values), np.nan, values + 0.0)  # One NaN and one zero.
+    return hashlib.sha256(np.ascontiguousarray(numbers, "<f8").tobytes()).digest()
 
 
 def read(
@@ -99,13 +156,30 @@ def read(
         classes, y = labels.find_classes(rows.y)
         if rows.weights is not None and len(np.unique(y[rows.weights > 0])) < 2:
             raise ValueError("sample_weight leaves only one class with any weight; classification needs two.")
-    if like is None:
-        row_values.require_groups(rows.groups)
-    if like is None and is_pandas(table):
-        from .identifiers import warn_of_identifiers
+    dataset = Dataset(table, y, classes, rows.target, rows.drop, rows.weights, rows.groups, rows.columns)
+    return dataset if like is not None else _for_training(dataset, rows)
 
-        warn_of_identifiers(table, grouped=rows.groups is not None)
-    return Dataset(table, y, classes, rows.target, rows.drop, rows.weights, rows.groups, rows.columns)
+
+def _for_training(dataset: Dataset, rows: Unencoded) -> Dataset:
+    """With what the columns show of identifiers, and the weights of rows that count for nothing."""
+    row_values.require_groups(rows.groups)
+    regression = dataset.classes is None
+    identifiers: tuple[str, ...] = ()
+    if is_pandas(dataset.table):
+        from .identifiers import review
+
+        identifiers, faults = review(
+            dataset.table, rows.groups, independent=rows.independent, regression=regression
+        )
+    else:
+        faults = () if rows.independent else array_faults(dataset.table, regression=regression)
+    return replace(
+        dataset,
+        independent=rows.independent,
+        identifiers=identifiers,
+        faults=(*rows.repeat_faults, *faults),
+        ignored=None if rows.weights is None else rows.weights == 0,
+    )
 
 
 def _from_array(rows: Unencoded, like: Schema | None) -> Any:

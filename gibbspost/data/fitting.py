@@ -25,14 +25,18 @@ def shows_text_or_constants(frame: pd.DataFrame) -> bool:
     return False
 
 
-def fit_columns(frame: pd.DataFrame, locate: Locate) -> tuple[tuple[Column, ...], list[str]]:
-    """The encoding of each column, and sentences that describe it."""
+def fit_columns(
+    frame: pd.DataFrame, locate: Locate, left_out: tuple[str, ...]
+) -> tuple[tuple[Column, ...], list[str]]:
+    """The encoding of each column, and sentences that describe it. Those `left_out` are identifiers."""
     columns, empty, identifiers = [], [], []
     for name, series in frame.items():
         cells = Cells(series)
         if series.dtype.kind == "c":
             raise ValueError(f"Column {name!r} holds complex numbers. Split it, or pass drop=[{name!r}].")
-        if (series.isna() if _declared(cells) else cells.missing).all():
+        if name in left_out:
+            column = Column(name, "dropped")
+        elif (series.isna() if _declared(cells) else cells.missing).all():
             empty.append(name)
             column = Column(name, "dropped")
         elif typed := _numbers_or_dates(cells):

@@ -127,3 +127,14 @@ def contents(frame: pd.DataFrame) -> Iterator[bytes]:
             codes, texts = cells.texts()
             yield json.dumps([name, isinstance(series.dtype, pd.CategoricalDtype), texts]).encode()
             yield codes.astype("<i8").tobytes()
+
+
+def plain_values(series: pd.Series) -> np.ndarray:
+    """The column's numbers or dates, or else its levels in order of appearance, however they are spelled."""
+    cells = Cells(series)
+    if not np.isnan(cells.numbers[~cells.missing]).any():
+        return cells.numbers
+    if not np.isnan(cells.days[~cells.missing]).any():
+        return cells.days
+    codes, levels = cells.levels(exact=False)
+    return pd.factorize(np.array(levels, dtype=object)[codes])[0]

@@ -1,99 +1,130 @@
-"""Point out columns that name the rows, which in sorted data give the label away, or that name groups."""
+"""Columns that name things. One that names the rows is no feature; one that repeats ties rows together."""
 
 import re
 
 import numpy as np
 import pandas as pd
 
-from gibbspost._support.messages import warn
 from gibbspost.tables.cells import Cells
+
+from .counters import are_whole, counter_fault, is_counter
 
 # What pandas calls an index that was saved without a name, or was moved into the columns.
 _INDEX = re.compile(r"Unnamed: 0(\.\d+)?|index|level_\d|__index_level_\d__")
-_ID = re.compile(r"(?i:(^|[\W_])(id|idx))$|[a-z]I[dD]$")
-_PERHAPS_ID = re.compile(
-    r"(?i:(^|[\W_])(id|uid|index|idx|key|row|no|nr|number|serial)($|[\W_]))|[a-z]I[dD]$|^Unnamed: "
-)
-_FEWEST_ROWS = 10
+_ID = re.compile(r"(?i:(^|[\W_])(id|idx|uid|uuid|guid)$|^id[\W_])|[a-z]I[dD]$")
+_NUMBERING = re.compile(r"(?i)(^|[\W_])(key|row|no|nr|num|number|serial)\.?$|^(#|rownames?|Unnamed: \d+)$")
 # What is often measured several times. Only the bare word counts, since "patient_age" is a feature.
-_UNIT = re.compile(
-    r"(?i)^(patient|subject|participant|person|individual|respondent|user|customer|client|account|household"
-    r"|family|student|school|hospital|site|device|session|speaker|animal|cluster|group|mrn|[ps]id)"
-    r"[\W_]?(id|no|nr|number|code|key|name)?$"
+_SUFFIX = r"[\W_]?(id|no|nr|num|number|code|key|name)?$"
+_INDIVIDUAL = re.compile(
+    r"(?i)^(patient|subject|participant|person|individual|respondent|user|customer|client|student|speaker"
+    r"|animal|mrn|[ps]id)" + _SUFFIX
 )
-_CODE = re.compile(r"([^\W\d]+[\W_]?)\d+")
-# Fewer values than these are more likely a category. Codes under any other name need more.
-_FEWEST_GROUPS, _FEWEST_CODES = 10, 30
-# With a greater share of distinct values, too few rows are tied together to matter.
-_MOST_DISTINCT = 0.95
+_CLUSTER = re.compile(
+    r"(?i)^(account|household|family|school|hospital|site|device|session|cluster|group)" + _SUFFIX
+)
+_CODE = re.compile(r"([^\W\d]*[\W_]?)\d+")
+# Fewer values than these are more likely a category, unless they number individuals.
+_FEWEST_NUMBERED_INDIVIDUALS = 3
+_FEWEST_NAMED = 10
+_FEWEST_UNNAMED = 30
+# A named column of numbers with this share of distinct values numbers the rows.
+_NEARLY_ALL = 0.9
 
 
-def warn_of_identifiers(frame: pd.DataFrame, *, grouped: bool) -> None:
-    for name, series in frame.items():
-        repeated = not grouped and _names_groups(name, series)
-        if _is_index(name, series) or _numbers_the_rows(name, series):
-            warn(
-                f"Column {name!r} looks like a row identifier or a saved index, which is no feature. In "
-                f"sorted data it gives the label away. Pass drop=[{name!r}] to leave it out."
-                + (f" It repeats: if its rows belong together, pass groups={name!r}." if repeated else "")
-            )
-        elif repeated:
-            _warn_of_groups(name, series)
+def review(
+    table: pd.DataFrame, groups: np.ndarray | None, *, independent: bool, regression: bool
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """(the columns that name the examples, which are left out; faults for the counters that must stay).
 
-
-def warn_of_groups(frame: pd.DataFrame) -> None:
-    for name, series in frame.items():
-        if _names_groups(name, series):
-            _warn_of_groups(name, series)
-
-
-def _warn_of_groups(name: str, series: pd.Series) -> None:
-    warn(
-        f"Column {name!r} looks like a repeated identifier: {series.nunique():,} values name {len(series):,} "
-        "rows. Rows of one person or thing are not independent, and a certificate that counts them as such "
-        f"can be wrong. Pass groups={name!r}. If it is an ordinary category, give it the dtype 'category'."
+    A counter under an ordinary name stays if it is a regression's, where it may be a trend, or if it is all
+    that there is.
+    """
+    named = []
+    counters = []
+    for name, series in table.items():
+        if _is_index(name, series):
+            named.append(name)
+        elif _is_identifier(name):
+            named += [name] * _names_examples(_once_a_group(series, groups))
+        if name in named or independent or series.dtype.kind not in "iuf":
+            continue
+        if is_counter(Cells(_once_a_group(series, groups)).numbers, regression=regression):
+            counters.append(name)
+    if not regression and len(named) + len(counters) < table.shape[1]:
+        return (*named, *counters), ()
+    return tuple(named), tuple(
+        counter_fault(f"Column {name!r}", f"Pass drop=[{name!r}]") for name in counters
     )
 
 
-def _names_groups(name: str, series: pd.Series) -> bool:
-    """Many values, which repeat, under the name of an identifier or written as one ("P0017")."""
-    if series.dtype.kind not in "iufO" or isinstance(series.dtype, pd.CategoricalDtype):
-        return False
-    named = _ID.search(name) or _UNIT.search(name)
-    if series.dtype.kind != "O" and not named:
-        return False
-    values = series.dropna()
-    values = values.astype(str) if series.dtype.kind == "O" else values
-    distinct = values.unique()
-    if not _FEWEST_GROUPS <= len(distinct) <= _MOST_DISTINCT * len(values):
-        return False
-    if series.dtype.kind != "O":
-        return _are_whole(np.asarray(distinct, float))
-    stems = {match and match[1] for match in map(_CODE.fullmatch, distinct[:100])}
-    return bool(named) or (len(distinct) >= _FEWEST_CODES and len(stems) == 1 and None not in stems)
+def repeat_faults(frame: pd.DataFrame) -> tuple[str, ...]:
+    """A fault for each identifier that repeats, among the columns and the named levels of the index."""
+    levels = [(name, frame.index.get_level_values(place)) for place, name in enumerate(frame.index.names)]
+    columns = [(name, series, repr(name)) for name, series in frame.items()]
+    columns += [(name, level.to_series(), "its values") for name, level in levels if isinstance(name, str)]
+    return tuple(
+        f"{name!r} looks like a repeated identifier: {series.nunique():,} values name {series.count():,} "
+        f"rows. Rows of one person or thing are not independent. Pass groups={given} if they belong "
+        "together, or groups=False if they are independent."
+        for name, series, given in columns
+        if _repeats(name, series)
+    )
+
+
+def _is_identifier(name: str) -> bool:
+    return any(pattern.search(name) for pattern in (_ID, _NUMBERING, _INDIVIDUAL, _CLUSTER))
 
 
 def _is_index(name: str, series: pd.Series) -> bool:
-    """An index repeats after a concatenation or a resampling, so only its name shows it."""
+    """An index repeats after a concatenation or a resampling, so its name must show it."""
     if not _INDEX.fullmatch(name):
         return False
-    if series.dtype.kind in "iuf":
-        return name.startswith("Unnamed") or _are_whole(Cells(series).numbers)
-    return name.startswith("Unnamed") and not series.is_unique  # text that never repeats is dropped anyway
-
-
-def _numbers_the_rows(name: str, series: pd.Series) -> bool:
-    if series.dtype.kind not in "iuf" or len(series) < _FEWEST_ROWS:
-        return False
+    if name.startswith(("Unnamed", "__")):
+        return True
     values = Cells(series).numbers
-    if not _are_whole(values):
-        return False
-    if not (_PERHAPS_ID.search(name) or np.ptp(values) == len(values) - 1):
-        return False
-    # A resampling keeps 63% of the rows, and two copies of a table have 50% distinct.
-    share = 0.4 if _ID.search(name) else 0.9 if _PERHAPS_ID.search(name) else 1.0
-    return len(pd.unique(values)) >= share * len(values)
+    return (
+        are_whole(values)
+        and values.min() >= 0
+        and len(np.unique(values)) > max(len(values) / 5, _FEWEST_NAMED)
+    )
 
 
-def _are_whole(values: np.ndarray) -> bool:
-    return bool((values[:100] == np.round(values[:100])).all() and np.isfinite(values).all())
+def _once_a_group(series: pd.Series, groups: np.ndarray | None) -> pd.Series:
+    if groups is None:
+        return series
+    return series[~pd.DataFrame({"value": Cells(series).texts()[0], "group": groups}).duplicated().to_numpy()]
+
+
+def _distinct_labels(series: pd.Series) -> tuple[list[str], int]:
+    """(the distinct values as text, the rows that have one). Fractions are measurements, and give none."""
+    cells = Cells(series)
+    if series.dtype.kind not in "iufO" or (
+        series.dtype.kind == "f" and not are_whole(series.dropna().to_numpy(float))
+    ):
+        return [], 0
+    present = series[~cells.missing]
+    values = present.astype(str).str.strip() if series.dtype.kind == "O" else present
+    return [str(value).removesuffix(".0") for value in values.unique()], len(present)
+
+
+def _names_examples(series: pd.Series) -> bool:
+    labels, count = _distinct_labels(series)
+    return len(labels) >= max(_NEARLY_ALL * count, _FEWEST_NAMED)
+
+
+def _repeats(name: str, series: pd.Series) -> bool:
+    """Values that repeat, under the name of an identifier or written as one ("P0017")."""
+    individual = bool(_INDIVIDUAL.search(name))
+    if isinstance(series.dtype, pd.CategoricalDtype) and not individual:
+        return False
+    named = individual or _ID.search(name) or _CLUSTER.search(name) or _is_index(name, series)
+    if not named and series.dtype.kind != "O":
+        return False
+    labels, count = _distinct_labels(series)
+    if len(labels) == count:
+        return False
+    stems = {match and match[1] for match in map(_CODE.fullmatch, labels[:100])}
+    numbered = len(stems) == 1 and None not in stems
+    if named:
+        return len(labels) >= (_FEWEST_NUMBERED_INDIVIDUALS if individual and numbered else _FEWEST_NAMED)
+    return numbered and len(labels) >= _FEWEST_UNNAMED and any(map(str.isalpha, labels[0]))

@@ -13,14 +13,15 @@ from gibbspost.tables.names import unique_names
 from .columns import Column
 from .dataset import Dataset
 from .labels import width
+from .reserve import grown_reserve
 from .rows import Rows
 from .schema import Schema
-from .splits import Split, default_reserve, extended_reserve, shuffled_examples, whole_number
+from .splits import Split, shuffled_examples, whole_number
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """Encoded, unscaled features and their targets, in the user's row order."""
+    """Encoded, unscaled features and their targets, in the user's row order. `faults` are the `Dataset`'s."""
 
     X: np.ndarray
     y: np.ndarray
@@ -29,6 +30,7 @@ class Prepared:
     fingerprint: str
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
+    faults: tuple[str, ...] = ()
 
     @property
     def rows(self) -> Rows:
@@ -74,16 +76,21 @@ def prepare(
     elif encodes:
         X, schema = _encode_table(dataset, split.fit_rows)
     else:
-        X = dataset.table if is_array else _short_table(dataset.table)
-        names = tuple(f"x{j}" for j in range(X.shape[1])) if is_array else tuple(dataset.table.columns)
+        table = dataset.features_of(np.arange(dataset.m)).table if dataset.identifiers else dataset.table
+        X = table if is_array else _short_table(table)
+        names = tuple(f"x{j}" for j in range(X.shape[1])) if is_array else tuple(table.columns)
         schema = Schema(names, names, False, dataset.classes, dataset.target, dataset.drop)
+    left_out = f"Left out, as a row number, saved index or identifier: {listing(dataset.identifiers)}."
     schema = replace(
         schema,
-        groups=dataset.columns.get("groups", dataset.groups),
+        groups=False if dataset.independent else dataset.columns.get("groups", dataset.groups),
         sample_weight=dataset.columns.get("sample_weight", dataset.weights),
         target_columns=width(dataset.y),
+        notes=(left_out,) * bool(dataset.identifiers) + schema.notes,
     )
-    return Prepared(X, dataset.y, schema, split, dataset.fingerprint, dataset.weights, dataset.groups)
+    is_split = len(split.certified_rows) < dataset.m
+    faults = dataset.faults + (dataset.resumed.faults if dataset.resumed and is_split else ())
+    return Prepared(X, dataset.y, schema, split, dataset.fingerprint, dataset.weights, dataset.groups, faults)
 
 
 def _short_table(table: Any) -> np.ndarray:
@@ -95,10 +102,13 @@ def _short_table(table: Any) -> np.ndarray:
 def _mark_table(dataset: Dataset) -> tuple[np.ndarray, Schema]:
     from .encoding import encode_frame
 
-    table, names = dataset.table, tuple(dataset.table.columns)
-    columns = tuple(Column(name, "given", exact=series.dtype.kind == "O") for name, series in table.items())
+    columns = tuple(
+        Column(name, "dropped" if name in dataset.identifiers else "given", exact=series.dtype.kind == "O")
+        for name, series in dataset.table.items()
+    )
+    names = tuple(name for column in columns for name in column.features)
     schema = Schema(names, names, True, dataset.classes, dataset.target, dataset.drop, columns=columns)
-    return encode_frame(table, columns)[0], schema
+    return encode_frame(dataset.table, columns)[0], schema
 
 
 def _encode_table(dataset: Dataset, fit_rows: np.ndarray) -> tuple[np.ndarray, Schema]:
@@ -106,9 +116,12 @@ def _encode_table(dataset: Dataset, fit_rows: np.ndarray) -> tuple[np.ndarray, S
     from .fitting import fit_columns
 
     locate = locator(dataset.table.index)
-    columns, fit_notes = fit_columns(dataset.table.iloc[fit_rows], lambda rows: locate(fit_rows[rows]))
+    columns, fit_notes = fit_columns(
+        dataset.table.iloc[fit_rows], lambda rows: locate(fit_rows[rows]), dataset.identifiers
+    )
     if columns and all(column.kind == "dropped" for column in columns):
-        raise ValueError(f"No column is left to use as a feature. {' '.join(fit_notes)}")
+        named = [f"{name!r} names the rows." for name in dataset.identifiers]
+        raise ValueError(f"No column is left to use as a feature. {' '.join([*named, *fit_notes])}")
     X, row_notes, columns = encode_frame(dataset.table, columns)
     asked = [f"Dropped, as asked: {listing(dataset.drop)}."] if dataset.drop else []
     return X, Schema(
@@ -132,17 +145,20 @@ def _split(dataset: Dataset, reserve: int | None, seed: int, fitted: bool, fract
             f"Too few rows: the data has {dataset.m}, and this model needs at least {MIN_ROWS}, since it "
             "sets some aside to fit its prior. A Model of your own takes any number."
         )
-    order, ends = shuffled_examples(dataset.m, dataset.groups, seed)
+    key = dataset.split_key(whole_number(seed, "split_seed"))
+    order, ends = shuffled_examples(dataset.m, dataset.groups, key)
     if reserve is not None:
         size = whole_number(reserve, f"reserve, a number of {unit},")
         if size >= m:
             raise ValueError(
                 f"reserve={size} leaves none of the {m} {unit} to certify. Pass a smaller reserve."
             )
+    elif dataset.resumed is not None:
+        size = dataset.resumed.reserve
+    elif not (fitted and dataset.certifiable):
+        size = 0
     else:
-        size = default_reserve(m)
-        if fitted and _needs_more_rows(dataset.take(order[: ends[size]]).table):
-            size = extended_reserve(m)
+        size = grown_reserve(m, lambda count: dataset.features_of(dataset.counted(order[: ends[count]])))
     if not fitted:
         size = 0
     if fraction > 0:
@@ -152,13 +168,11 @@ def _split(dataset: Dataset, reserve: int | None, seed: int, fitted: bool, fract
                 f"A prior fitted on a fraction {fraction} of {m} {unit} leaves none to certify. Lower it."
             )
     leaks = bool(fitted and size == 0)
-    return Split(order, order if leaks else order[: ends[size]], order[ends[size] :], int(seed), leaks)
-
-
-def _needs_more_rows(reserved: Any) -> bool:
-    """Whether the reserved rows show text or constant columns, whose rare values they may have missed."""
-    if isinstance(reserved, np.ndarray):
-        return bool((reserved == reserved[0]).all(axis=0).any())
-    from .fitting import shows_text_or_constants
-
-    return shows_text_or_constants(reserved)
+    set_aside = order if leaks else order[: ends[size]]
+    fit_rows = dataset.counted(set_aside)
+    if len(set_aside) and not len(fit_rows):
+        raise ValueError(
+            f"sample_weight is zero in all of the {size} {unit} that are set aside to fit the prior. Remove "
+            "the rows of weight 0, or pass a larger reserve."
+        )
+    return Split(order, fit_rows, order[ends[size] :], int(seed), key, leaks)

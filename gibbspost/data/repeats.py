@@ -6,13 +6,17 @@ a copy only if the other rows show that it could hardly be chance. What is not r
 
 import hashlib
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import bdtrc
 
+from .rows import Rows
+
 # A few copies may be true atoms, such as a default record, or come with the data: svmguide1 has 2.5%.
 MATERIAL_SHARE = 0.05
+# A few dozen rounded values can pass for continuous, and show fewer repeats than this.
+_LEAST_COPIES = 5
 # A column of fewer values is taken for categories, whatever the values are.
 _MANY_VALUES = 20
 # Of this many gaps between continuous values, one tends to be about as many times smaller than those around
@@ -22,7 +26,6 @@ _GAPS, _UNEVEN = 32, 10
 # These keep the cost at a few sorts, however wide the data is.
 _GLANCE_ROWS, _SORTED_COLUMNS = 2000, 4
 _FALSE_ALARM = 1e-6
-_SAVED_MARKS_PER_ROW = 8
 
 
 def row_hashes(X: np.ndarray) -> np.ndarray:
@@ -74,16 +77,21 @@ def _unrepeatable(rows: np.ndarray) -> np.ndarray:
     found = np.zeros(len(rows), bool)
     for column in varied[:_SORTED_COLUMNS]:
         found |= _off_any_grid(rows[:, column])
-    if len(varied) >= 4 and counts.max() < glanced:
-        # Rounded values, or pixels: no column tells the rows apart, but either half of the columns does. On a
-        # grid that rows share by chance, far more of them would share a half.
-        halves = _alone(row_hashes(rows[:, varied[::2]])) & _alone(row_hashes(rows[:, varied[1::2]]))
-        found |= halves & (halves.mean() > 1 - MATERIAL_SHARE)
+    if counts.max(initial=0) < glanced:
+        # Rounded values, pixels or many flags: no column tells the rows apart, but either half of the columns
+        # does. On a grid that rows share by chance, far more of them would share a half.
+        flags = np.flatnonzero(counts > 1) if glanced >= _MANY_VALUES else ()
+        for columns, least in ((varied, 4), (flags, 2 * _MANY_VALUES)):
+            if len(columns) >= least:
+                halves = _alone(row_hashes(rows[:, columns[::2]])) & _alone(
+                    row_hashes(rows[:, columns[1::2]])
+                )
+                found |= halves & (halves.mean() > 1 - MATERIAL_SHARE)
     return found
 
 
-def _marks(hashes: np.ndarray, bits: int) -> np.ndarray:
-    return (hashes >> np.uint64(64 - bits)).astype(np.uint32)
+def _marks(hashes: np.ndarray) -> np.ndarray:
+    return (hashes >> np.uint64(32)).astype(np.uint32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,60 +99,61 @@ class SeenRows:
     """Enough to recognise a result's training rows, in any order or subset, without keeping them.
 
     Attributes:
-        marks: The first `bits` bits of each row's hash, sorted and distinct.
+        marks: The first 32 bits of each row's hash, sorted and distinct.
         chance: An upper estimate of the chance that a fresh row equals one of them.
         total: The sum of the hashes, which names the whole set even where fresh rows would match it.
     """
 
     marks: np.ndarray
-    bits: int
     chance: float
     total: int | None
-
-    def blurred(self) -> "SeenRows":
-        """For a file. Some 10% of all possible rows then match, so trying them does not reveal the data."""
-        bits = min(math.ceil(math.log2(_SAVED_MARKS_PER_ROW * len(self.marks))), self.bits)
-        if bits >= self.bits - 1:
-            return self
-        return replace(self, marks=np.unique(self.marks >> np.uint32(self.bits - bits)), bits=bits)
 
     def include_some_of(self, X: np.ndarray) -> bool:
         """Whether more of the encoded rows `X` were seen than chance explains."""
         hashes = row_hashes(X)
         if int(hashes.sum()) == self.total:
             return True
-        matches = int(np.isin(_marks(np.unique(hashes), self.bits), self.marks).sum())
-        chance = min(self.chance + len(self.marks) / 2**self.bits, 1.0)
+        matches = int(np.isin(_marks(np.unique(hashes)), self.marks).sum())
+        chance = min(self.chance + len(self.marks) / 2**32, 1.0)
         return bool(matches and bdtrc(matches - 1, len(X), chance) < _FALSE_ALARM)
 
 
-def once_in_each_group(X: np.ndarray, groups: np.ndarray | None) -> np.ndarray | slice:
-    """The rows that repeat no earlier row of their own group. Only groups need be independent."""
-    if groups is None:
-        return slice(None)
-    pairs = np.column_stack([row_hashes(X), groups.astype(np.uint64)])
-    return np.sort(np.unique(pairs, axis=0, return_index=True)[1])
+def find_copies(rows: Rows, *, regression: bool) -> tuple[Rows, np.ndarray]:
+    """(the rows, without repeats inside a group; which repeat an earlier one, as chance would hardly do).
+
+    Only groups need be independent. A regression's rows may be replicates, so its target is compared too.
+    """
+    whole = np.column_stack([rows.X, rows.y]) if regression else rows.X
+    hashes = row_hashes(whole)
+    if rows.groups is not None:
+        pairs = np.column_stack([hashes, rows.groups.astype(np.uint64)])
+        kept = np.sort(np.unique(pairs, axis=0, return_index=True)[1])
+        rows = rows.take(kept)
+        whole = whole[kept]
+        hashes = hashes[kept]
+    _, first, original = np.unique(hashes, return_index=True, return_inverse=True)
+    repeats = first[original] != np.arange(len(hashes))
+    return rows, repeats & _unrepeatable(whole[first])[original] if repeats.any() else repeats
 
 
-def count_copies(X: np.ndarray) -> int:
-    """How many rows repeat an earlier one, though chance would hardly make them."""
-    _, first, counts = np.unique(row_hashes(X), return_index=True, return_counts=True)
-    if len(first) == len(X):
-        return 0
-    return int((counts - 1)[_unrepeatable(X[first])].sum())
+def are_material(copies: np.ndarray) -> bool:
+    """Whether this mask marks enough rows to lower a bound. Of a handful of rows, two are enough."""
+    least = min(_LEAST_COPIES, max(len(copies) / 4, 2))
+    return bool(copies.sum() >= max(MATERIAL_SHARE * len(copies), least))
 
 
-def remember(X: np.ndarray, copies: int) -> SeenRows:
-    """`copies` is `count_copies(X)`."""
+def remember(X: np.ndarray, copies: np.ndarray) -> SeenRows:
+    """`copies` is the mask from `find_copies`."""
     hashes = row_hashes(X)
     distinct, first, counts = np.unique(hashes, return_index=True, return_counts=True)
     # Good and Turing: a fresh row is a repeat about as often as one of these is. Copies say nothing of that.
-    repeated = len(X) - len(distinct) - (copies if copies >= MATERIAL_SHARE * len(X) else 0)
+    repeated = len(X) - len(distinct) - (int(copies.sum()) if copies.mean() >= MATERIAL_SHARE else 0)
     pairs = min(repeated, counts[counts > 1].sum() / 2)
     values, glanced = _value_counts(X[first[:_GLANCE_ROWS]])
-    if not pairs and glanced >= _MANY_VALUES and (values > 0.95 * glanced).sum() >= 3:
+    is_wide = glanced >= _MANY_VALUES and (values > 0.95 * glanced).sum() >= 3
+    if not pairs and (is_wide or _unrepeatable(X[first[:_GLANCE_ROWS]]).mean() > 0.5):
         expected = 0.1  # Continuous rows: five matches are too many among as many fresh rows.
     else:
         expected = 2 * (pairs + 5 * math.sqrt(pairs) + 14)  # A Poisson count's upper limit at `_FALSE_ALARM`.
     total = int(hashes.sum()) if len(distinct) >= _MANY_VALUES else None
-    return SeenRows(np.unique(_marks(distinct, 32)), 32, min(expected / len(X), 1.0), total)
+    return SeenRows(np.unique(_marks(distinct)), min(expected / len(X), 1.0), total)

@@ -9,8 +9,6 @@ import numpy as np
 from .arrays import as_matrix, is_table
 from .columns import Column
 
-__all__ = ["Column", "Schema"]  # Pickled estimators look for both here.
-
 Target = str | tuple[str, ...] | None  # The name of the target's column, or those of its columns.
 
 
@@ -21,6 +19,7 @@ class Schema:
     `names` are the encoded features and `source_columns` the user's column behind each. `columns` is
     empty unless the data was a table. `notes` are for display and never affect the encoding.
     `groups` and `sample_weight` are what reads the training data again: a column's name, or one value a row.
+    `groups` is False if the user said that the rows are independent.
     `appended` gives more columns from the table itself. It is the user's code, so no file holds it.
     """
 
@@ -32,7 +31,7 @@ class Schema:
     drop: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     columns: tuple[Column, ...] = ()
-    groups: str | np.ndarray | None = None
+    groups: str | np.ndarray | bool | None = None
     sample_weight: str | np.ndarray | None = None
     target_columns: int = 1
     appended: Callable[[Any], np.ndarray] | None = None

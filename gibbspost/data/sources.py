@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gibbspost._support.messages import Locate, listing, locate_rows, locator, warn
+from gibbspost._support.messages import Locate, listing, locate_rows, locator
 from gibbspost.tables.libraries import is_any_frame, is_pandas, keep_columns
 from gibbspost.tables.names import match, require, tidy
 
 from . import labels, row_values
-from .arrays import is_series, is_table
+from .arrays import is_table, require_same_order
 from .schema import Schema, Target
 
 TASKS = ("classification", "regression", "columns")
@@ -23,7 +23,8 @@ class Unencoded:
 
     For a frame or a file, `table` is a pandas frame with tidy names, without the target and the dropped
     columns. For anything else it is the user's own `X`. `columns` names those that held the groups and the
-    weights, by their keywords; they are not in `table` either.
+    weights, by their keywords; they are not in `table` either. `dropped` is a frame of the dropped columns.
+    `independent` stands for `groups=False`.
     """
 
     given: Any
@@ -35,6 +36,17 @@ class Unencoded:
     groups: np.ndarray | None = None
     weights: np.ndarray | None = None
     columns: dict[str, str] = field(default_factory=dict)
+    dropped: Any = None
+    independent: bool = False
+
+    @property
+    def repeat_faults(self) -> tuple[str, ...]:
+        """Signs that rows belong together, unless the user has said whether they do."""
+        if self.dropped is None or self.groups is not None or self.independent:
+            return ()
+        from .identifiers import repeat_faults
+
+        return tuple(dict.fromkeys(repeat_faults(self.table) + repeat_faults(self.dropped)))
 
     @property
     def X(self) -> Any:
@@ -52,11 +64,13 @@ def read_unencoded(
     like: Schema | None = None,
     groups: Any = None,
     sample_weight: Any = None,
+    usual_groups: Any = None,
 ) -> Unencoded:
     """Separate `data`, a pair (X, y) or a frame or path with `target`, into as many rows as labels.
 
     A table's labels are spelled like `classes`, where they name one. `like` gives the task, the classes, the
-    target and the columns of a fitted model, and its column of groups if the table has it.
+    target and the columns of a fitted model, and `usual_groups`. Those are a fitted model's: its column
+    of groups, which serves if the table has it, or False.
     """
     if task not in TASKS:
         raise ValueError(f"Unknown task {task!r}. The valid tasks are {listing(TASKS)}.")
@@ -66,9 +80,17 @@ def read_unencoded(
         several = like.target_columns > 1
         regression, classes = like.classes is None, like.classes
         drop = tuple(dict.fromkeys((*like.drop, *drop)))
-    given = {"groups": groups, "sample_weight": sample_weight}
+    if groups is True:
+        raise ValueError(
+            "groups takes a column's name, one label a row, or False if the rows are independent."
+        )
+    usual_groups = usual_groups if like is None else like.groups
+    groups = False if groups is None and usual_groups is False else groups
+    given = {"groups": None if groups is False else groups, "sample_weight": sample_weight}
+    rows_and_labels = {"X": data[0], "y": data[1]} if _is_pair(data) else {"the table": data}
+    require_same_order(rows_and_labels | given)
     named = {keyword: tidy(value) for keyword, value in given.items() if isinstance(value, str)}
-    inherited = [like.groups] if groups is None and like is not None and isinstance(like.groups, str) else []
+    inherited = [usual_groups] if groups is None and isinstance(usual_groups, str) else []
     kept = (*named.values(), *inherited)
     drop = tuple(name for name in drop if not match(kept, [name]))
     if is_table(data):
@@ -76,7 +98,7 @@ def read_unencoded(
         if isinstance(target, tuple) and not several:
             raise ValueError(f"target= names {len(target)} columns. {labels.SEVERAL_COLUMNS}")
         rows = _from_table(data, target, drop, regression, classes, like, kept)
-    elif not (isinstance(data, tuple | list) and len(data) == 2):
+    elif not _is_pair(data):
         raise ValueError(
             f"data must be a pair (X, y), a DataFrame or the path of a file; got {type(data).__name__}."
         )
@@ -88,7 +110,11 @@ def read_unencoded(
         raise ValueError(f"The model was fitted on a target of {like.target_columns} columns; got {width}.")
     if inherited and is_pandas(rows.table) and match(inherited, list(rows.table.columns)):
         named["groups"] = inherited[0]
-    return _with_row_values(rows, given, named)
+    return _with_row_values(replace(rows, independent=groups is False), given, named)
+
+
+def _is_pair(data: Any) -> bool:
+    return isinstance(data, tuple | list) and len(data) == 2
 
 
 def _with_row_values(rows: Unencoded, given: dict[str, Any], named: dict[str, str]) -> Unencoded:
@@ -171,7 +197,8 @@ def _from_table(
         table, column = frames.separate(table, name, drop if name == targets[-1] else (), strict=like is None)
         columns.append(frames.target_values(column, regression, classes))
     y = columns[0] if len(columns) == 1 else np.column_stack(columns)
-    return Unencoded(data, table, y, target, drop, locator(table.index))
+    dropped = frame[list(match(drop, list(frame.columns)).values())]
+    return Unencoded(data, table, y, target, drop, locator(table.index), dropped=dropped)
 
 
 def _from_pair(
@@ -183,17 +210,16 @@ def _from_pair(
     kept: tuple[str, ...],
     several: bool,
 ) -> Unencoded:
-    values, table = (labels.as_columns if several else labels.as_vector)(y), X
+    values = (labels.as_columns if several else labels.as_vector)(y)
+    table = X
+    dropped = None
     if is_table(X):
         from . import frames
 
         only = [*like.source_columns, *kept] if like is not None and like.from_table else None
         frame = frames.as_frame(X, only=only, skip=drop, text=_text_columns(like) or ())
         table, _ = frames.separate(frame, None, drop, strict=like is None)
-        if is_pandas(X) and is_series(y) and not X.index.equals(y.index) and set(X.index) == set(y.index):
-            warn(
-                "X and y have the same index in different orders. Rows are paired by position, not by index."
-            )
+        dropped = frame.drop(columns=table.columns)
     elif drop and like is None:
         raise ValueError("drop= names columns of a DataFrame or file. Remove an array's columns by slicing.")
     elif X is None:
@@ -205,4 +231,4 @@ def _from_pair(
         raise ValueError(f"X must hold one row for each label; got {type(X).__name__}.")
     if shape[0] != len(values):
         raise ValueError(f"X has {shape[0]} rows but y has {len(values)}: their lengths must match.")
-    return Unencoded(X, table, values, target, drop)
+    return Unencoded(X, table, values, target, drop, dropped=dropped)

@@ -15,7 +15,9 @@ from gibbspost.certificates.gibbs import gibbs_certificate
 from gibbspost.certificates.terms import Terms
 from gibbspost.certificates.vote import VoteBound, vote_certificate
 from gibbspost.data import MIN_ROWS, Dataset, Prepared, Rows, Schema, as_pandas, read
+from gibbspost.data.arrays import require_same_order
 from gibbspost.learners.nested import NestedOptions
+from gibbspost.migrations.pickles import upgraded_learner
 from gibbspost.models.base import ModelSpec
 from gibbspost.records.evaluation import Evaluation
 
@@ -23,14 +25,29 @@ DEFAULT_DELTA = 0.05
 _BLOCK_ROWS = 1024  # Rows are scored in blocks, which bounds the memory of a kernel's Gram matrix.
 
 
-def validate_training_rows(estimator: BaseEstimator, X: Any, y: Any) -> tuple[Any, Any]:
+def _validated(estimator: BaseEstimator, X: Any, y: Any, by_row: dict[str, Any]) -> tuple[Any, Any]:
     """scikit-learn's checks for `fit`. A DataFrame passes as it is, with its text and its holes."""
+    require_same_order({"X": X, "y": y, **by_row})
     if isinstance(X := as_pandas(X), pd.DataFrame):
         validate_data(estimator, X, y, skip_check_array=True)
         return X, column_or_1d(y, warn=True)
     X, y = validate_data(estimator, X, y, accept_sparse="csr", ensure_min_samples=MIN_ROWS)
     check_classification_targets(y)
     return X, y
+
+
+def training_data(
+    estimator: BaseEstimator, X: Any, y: Any, *, binary: bool = False, **by_row: Any
+) -> Dataset:
+    """What `fit` was given. `compare` passes its own `Dataset` as `X`, so that its methods share a split."""
+    given = X
+    X, y = _validated(estimator, given.table if isinstance(given, Dataset) else given, y, by_row)
+    if binary and (count := len(pd.unique(y[~pd.isna(y)]))) > 2:
+        raise ValueError(
+            f"Only binary classification is supported. y has {count} classes and {type(estimator).__name__} "
+            "takes two; for more, use GibbsClassifier."
+        )
+    return given if isinstance(given, Dataset) else read((X, y), **by_row)
 
 
 def as_pair(data: Any, y: Any) -> tuple[Any, Any]:
@@ -84,14 +101,8 @@ class Learner(ClassifierMixin, NestedOptions, ABC):
         # A fit that fails must not leave the last fit's certificate beside parts of a new posterior.
         if self.__sklearn_is_fitted__():
             del self._schema
-        X, y = validate_training_rows(self, X, y)
-        count = len(pd.unique(y[~pd.isna(y)]))
-        if count > 2:
-            raise ValueError(
-                f"Only binary classification is supported. y has {count} classes and {type(self).__name__} "
-                "takes two; for more, use GibbsClassifier."
-            )
-        schema = self._fit(read((X, y), groups=groups, sample_weight=sample_weight)).schema
+        data = training_data(self, X, y, binary=True, groups=groups, sample_weight=sample_weight)
+        schema = self._fit(data).schema
         self.classes_, self._schema = schema.labels([0, 1]), schema
         return self
 
@@ -164,14 +175,8 @@ class Learner(ClassifierMixin, NestedOptions, ABC):
         given = read((X, y), like=self._schema, groups=groups)
         return Rows(rows, given.y, groups=given.groups)
 
-    @abstractmethod
-    def _rechecked(self) -> Terms:
-        """The terms of a fit that was pickled before they checked the rows and the kernel."""
-
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if self.__sklearn_is_fitted__() and self._terms.seen is None:
-            self._terms = self._rechecked()
+        super().__setstate__(upgraded_learner(state))
 
     def __gibbspost_training__(self) -> tuple[Terms, Schema]:
         return self._terms, self._schema

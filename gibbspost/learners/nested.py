@@ -13,6 +13,8 @@ class NestedOptions(BaseEstimator):
     """A nested key replaces the option by a changed copy, so the user's own model is never touched."""
 
     _default_model: ClassVar[type] = Linear  # what `model=None` stands for
+    # Under metadata routing, a search passes its groups on unasked. A certificate is wrong without them.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The options, and if `deep` the fields of the model and the loss under nested keys."""

@@ -122,9 +122,6 @@ class PBGD(Learner):
         self.risk_, self._theorems = moments.risk, standard_bounds(moments, self.kl_)
         return data
 
-    def _rechecked(self) -> Terms:
-        return self._terms.rechecked(self._features)
-
     def _options(self) -> tuple[FeatureModel, float, float | None]:
         """The model of the features, the share of the rows that the prior is learned on, and C."""
         if isinstance(self.variant, bool) or self.variant not in (1, 2, 3):

@@ -14,7 +14,6 @@ from gibbspost.certificates.terms import Terms
 from gibbspost.certificates.vote import kl_free_bound, margin_loss_bound, standard_bounds
 from gibbspost.data import Dataset, Prepared
 from gibbspost.learners.base import Learner
-from gibbspost.models.kernel import BROKEN_KERNEL
 from gibbspost.models.voter_sets import VoterModel, fit_voters
 
 COMPRESSED = (
@@ -110,13 +109,6 @@ class WeightedVote(Learner):
         else:  # The exponential loss draws any number of voters, so no fixed number of rows can be left out.
             return
         self._theorems["margin_loss"] = margin_loss_bound(own, self.kl_, value, name, scale)
-
-    def _rechecked(self) -> Terms:
-        voters = self._voters
-        if voters.kept_rows is None:
-            return self._terms
-        terms = self._terms.knowing(voters.kept_rows)
-        return terms.failing(BROKEN_KERNEL) if voters.spoiled_by_centring() else terms
 
     def _score_block(self, X: np.ndarray) -> np.ndarray:
         return self._voters.votes(X) @ self.coef_

@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, fields
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from gibbspost.models.losses import Loss
 
 Draws = dict[str, np.ndarray]
 Shapes = dict[str, tuple[int, ...]]
+RowMap = Callable[[Any], Any]
 
 _MOST_SHOWN = 6
 
@@ -86,8 +87,12 @@ class Fitted:
 
     @property
     def kept_rows(self) -> np.ndarray | None:
-        """The encoded training rows, if it holds them. An older result's terms are checked again on them."""
+        """The encoded training rows, if it holds them."""
         return None
+
+    def with_rows_mapped(self, change: RowMap) -> Self:
+        """With `change` applied to each array that would give training rows away."""
+        return self
 
     def conditions(self, X: np.ndarray) -> Conditions:
         """What its checks on the training rows `X` found."""
@@ -165,6 +170,10 @@ class Predictor(Fitted, ABC):
         """Flattened draws (chains × draws × size) without fresh prior noise, which would hide slow mixing."""
         return parameters
 
+    def without_span(self) -> "Predictor":
+        """Enough to predict from named draws, but not to sample, or for `sampled_part`."""
+        return self
+
     def sample_sites(self) -> Any:
         """Call `numpyro.sample` for each site, and return the point in the sampler's coordinates."""
         import jax.numpy as jnp
@@ -239,7 +248,7 @@ class ModelSpec(ABC):
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def __str__(self) -> str:
-        """Unlike `repr`, which identifies a checkpoint, this may abbreviate."""
+        """Unlike `repr`, this may abbreviate."""
         return self.describe()
 
     def _set(self, **values: Any) -> None:

@@ -5,11 +5,14 @@ the true class can cost, so the loss is no less than that of any way to break th
 """
 
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from gibbspost._support.checks import check_number
+from gibbspost._support.messages import listing
+from gibbspost.tables.libraries import as_pandas, is_any_frame
 
 Matrix = tuple[tuple[float, ...], ...]
 _SHOWN_CLASSES = 4  # A larger matrix would not fit on a line.
@@ -30,8 +33,56 @@ def check_costs(matrix: Any) -> Matrix:
     return rows
 
 
+def labelled_costs(matrix: Any) -> tuple[Matrix, tuple[Any, ...] | None]:
+    """(the costs, the classes that a frame's labels name, in the order of both axes)."""
+    if not is_any_frame(matrix):
+        return check_costs(matrix), None
+    frame = as_pandas(matrix)
+    costs = check_costs(frame)
+    true = frame.index.tolist()
+    predicted = frame.columns.tolist()
+    positions = list(range(len(costs)))
+    if true == positions == predicted:
+        return costs, None
+    if true == positions and set(map(str, predicted)) != set(map(str, positions)):
+        if predicted != sorted(predicted):
+            raise ValueError(
+                f"the cost matrix names its columns, {listing(predicted)}, but not its rows, so their order "
+                "is unclear. Give it an index of the true classes"
+            )
+        true = predicted
+    places = _places(true, predicted)
+    if len(set(places)) < len(places):
+        raise ValueError(f"the cost matrix names a class twice: {listing(true)}")
+    return tuple(tuple(row[place] for place in places) for row in costs), tuple(true)
+
+
+def in_order_of(classes: np.ndarray, matrix: Matrix, labels: tuple[Any, ...]) -> Matrix:
+    places = _places(classes.tolist(), labels)
+    return tuple(tuple(matrix[true][predicted] for predicted in places) for true in places)
+
+
+def with_other_labels(classes: np.ndarray, labels: tuple[Any, ...]) -> np.ndarray:
+    """The `classes`, and any others that a matrix names, since new rows may be of those."""
+    known = classes.tolist()
+    others = set(range(len(labels))) - set(_places(known, labels))
+    return np.unique([*known, *(type(known[0])(labels[place]) for place in others)])
+
+
+def _places(wanted: Sequence[Any], labels: Sequence[Any]) -> list[int]:
+    """A label also matches its own text, as the header of a file has it."""
+    place = {key: index for index, label in enumerate(labels) for key in (str(label), label)}
+    found = [place.get(label, place.get(str(label), -1)) for label in wanted]
+    if -1 in found:
+        raise ValueError(
+            f"the cost matrix names the classes {listing(labels)}, and needs a row and a column for each of "
+            f"{listing(wanted)}. To read it by position, in sorted order, pass its to_numpy()"
+        )
+    return found
+
+
 def describe_costs(matrix: Matrix) -> str:
-    """It tells any two matrices apart, as a checkpoint needs."""
+    """It tells any two matrices apart, as a certificate needs."""
     if len(matrix) > _SHOWN_CLASSES:
         return f"{len(matrix)} classes, {hashlib.sha256(repr(matrix).encode()).hexdigest()[:12]}"
     return repr([[int(cost) if cost.is_integer() else cost for cost in row] for row in matrix])

@@ -86,13 +86,25 @@ def expected_losses(loss: Loss, view: View, members: Any, y: np.ndarray) -> tupl
     return sum(map(np.multiply, weights / weights.sum(), noisy), np.zeros_like(values)), clipped
 
 
+def excused(loss: Loss, values: np.ndarray, sample_weight: np.ndarray) -> np.ndarray:
+    """A row of weight 0 needs no finite loss. If it has none, a certificate charges it the most it can."""
+    most = 0.0 if loss.value_range is None else loss.value_range[1]
+    return np.where((sample_weight == 0) & ~np.isfinite(values), most, values)
+
+
 def summed_losses(
-    loss: Loss, view: View, members: Any, y: np.ndarray, weights: np.ndarray
+    loss: Loss,
+    view: View,
+    members: Any,
+    y: np.ndarray,
+    weights: np.ndarray,
+    sample_weight: np.ndarray | None = None,
 ) -> tuple[np.ndarray, int]:
     """(each member's `expected_losses`, summed with the rows' `weights`; how many were clipped)."""
     if loss.kind.counts_errors and view.noise is None:
         return weight_of(wrong_answers(_plain(loss, view.scores(members)), y).T, weights), 0
     values, clipped = expected_losses(loss, view, members, y)
+    values = values if sample_weight is None else excused(loss, values, sample_weight)
     return np.where(weights > 0, values, 0) @ weights, clipped
 
 
@@ -229,6 +241,8 @@ class Ensemble:
                 named = named and (by_class or names_classes(self.loss, scores, classes))
                 if named:
                     masses[run] = masses[run] + class_masses(_plain(self.loss, scores), noise, weights)
+            if data.weights is not None:
+                losses = excused(self.loss, losses, data.weights[rows])
             if not named:
                 return Tally(losses, clipped)
             table = np.array(masses)

@@ -1,4 +1,4 @@
-"""Voters that read the user's own table, such as pipelines that were fitted on a frame with text.
+"""Voters that read the user's own table, such as estimators that were fitted on a frame.
 
 No encoding can stand in for that table. So their votes are taken when a table is encoded, and travel with the
 rows as the last columns of `X`.
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from gibbspost._support.messages import listing
 from gibbspost.models.quantiles import rough_quantiles
 from gibbspost.tables import names
 from gibbspost.tables.libraries import is_pandas
@@ -38,7 +39,9 @@ class FrameVoters:
     def among(cls, classifiers: Sequence[Any], table: Any) -> "FrameVoters | None":
         if not is_pandas(table):
             return None
-        positions = tuple(index for index, voter in enumerate(classifiers) if _needs_frame(voter, table))
+        positions = tuple(
+            index for index, voter in enumerate(classifiers) if _needs_frame(index, voter, table)
+        )
         if not positions:
             return None
         values = {name: _usual_values(column) for name, column in table.items()}
@@ -52,32 +55,44 @@ class FrameVoters:
         columns = {name: values[rng.randint(len(values), size=count)] for name, values in self.values.items()}
         return pd.DataFrame(columns).astype(self.dtypes, errors="ignore")
 
-
-def own_columns(voter: Any, table: Any) -> Any:
-    """The table's columns that the voter was fitted on, under the names and in the order that it knows."""
-    wanted = [str(name) for name in getattr(voter, "feature_names_in_", table.columns)]
-    tidied = names.unique_names(wanted)
-    found = names.require(tidied, list(table.columns), "a voter was fitted on it")
-    return table[[found[name] for name in tidied]].set_axis(wanted, axis=1).copy()
+    def own_columns(self, voter: Any, table: Any) -> Any:
+        """The columns that the voter was fitted on, or else the training table's, in that order."""
+        wanted = [str(name) for name in getattr(voter, "feature_names_in_", self.values)]
+        tidied = names.unique_names(wanted)
+        found = names.require(tidied, list(table.columns), "a voter was fitted on it")
+        return table[[found[name] for name in tidied]].set_axis(wanted, axis=1).copy()
 
 
 def has_text(table: Any) -> bool:
     return any(dtype.kind not in "biuf" for dtype in table.dtypes)
 
 
-def _needs_frame(voter: Any, table: Any) -> bool:
-    """Whether it was fitted on columns of this table, and cannot take the table's numbers as an array."""
-    wanted = names.unique_names(getattr(voter, "feature_names_in_", ()))
-    if not wanted or len(names.match(wanted, list(table.columns))) < len(wanted):
+def _needs_frame(index: int, voter: Any, table: Any) -> bool:
+    """Whether it was fitted on named columns, or fails on an array in a way that a frame mends."""
+    if hasattr(voter, "feature_names_in_"):
+        return True
+    predict = getattr(voter, "predict", voter)
+    if (on_array := _failure(predict, np.ones((2, table.shape[1])))) is None:
         return False
-    if has_text(table):
+    if (on_frame := _failure(predict, table.iloc[:2].copy())) is None:
         return True
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            getattr(voter, "predict", voter)(np.ones((2, table.shape[1])))
-    except Exception:  # It picks its columns by name.
-        return True
-    return False
+    lacks_column = type(on_frame) is KeyError and isinstance(on_frame.args[0], str | list)
+    if lacks_column or isinstance(on_array, UserWarning):
+        raise ValueError(
+            f"voter {index} reads columns by name, and cannot read the table's, "
+            f"{listing(list(table.columns))}: {type(on_frame).__name__}: {on_frame}"
+        ) from on_frame
+    return False  # The encoded rows can be wider than the table.
+
+
+def _failure(predict: Any, rows: Any) -> Exception | None:
+    with warnings.catch_warnings(action="ignore"):
+        warnings.filterwarnings("error", "X does not have valid feature names")
+        try:
+            predict(rows)
+        except Exception as error:  # Whatever the user's code raises.
+            return error
+    return None
 
 
 def _usual_values(column: Any) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from gibbspost._support.checks import check_count, check_number, check_option
 from gibbspost._support.limits import require_features
 from gibbspost.data import Prepared, require_memory
-from gibbspost.models.base import Conditions, RowsNeeded, score_count
+from gibbspost.models.base import Conditions, RowMap, RowsNeeded, score_count
 from gibbspost.models.feature_models import FeatureModel
 from gibbspost.models.linear import Linear
 from gibbspost.models.linear_scores import FeatureMap, LinearPredictor
@@ -79,7 +79,7 @@ class Kernel(FeatureModel):
             )
         return replace(self, features=FOURIER_FEATURES).fit(data, loss)
 
-    def feature_map(self, data: Prepared, basis_rows: int | None = None) -> FeatureMap:
+    def feature_map(self, data: Prepared, *, prior_only: bool = False) -> FeatureMap:
         self._require_columns(data)
         if self.kernel == "linear":
             return Linear(standardize=self.standardize, intercept=False).feature_map(data)
@@ -92,9 +92,7 @@ class Kernel(FeatureModel):
         # With groups the number of rows is data, and the certified groups' sizes must not choose the prior.
         few_rows = data.groups is None and len(data.X) <= EXACT_KERNEL_ROWS
         if self.features == "exact" or (self.features == "auto" and few_rows):
-            if basis_rows is None:
-                return gram_features(kernel, data.X)
-            return gram_features(kernel, data.X[split.order[: max(basis_rows, len(split.fit_rows))]])
+            return gram_features(kernel, data.prior_rows.X if prior_only else data.X)
         count = FOURIER_FEATURES if isinstance(self.features, str) else self.features
         require_features(max(data.X.shape), count)  # The frequencies have a row for each column.
         rng = np.random.default_rng([_FOURIER_KEY, split.seed])
@@ -195,6 +193,10 @@ class GramFeatures(FeatureMap):
     def kept_rows(self) -> np.ndarray:
         return self.rows
 
+    def with_rows_mapped(self, change: RowMap) -> "GramFeatures":
+        """The projection gives the distance between any two rows."""
+        return replace(self, rows=change(self.rows), projection=change(self.projection))
+
     def conditions(self, X: np.ndarray) -> Conditions:
         return Conditions(faults=() if self.reproduces_kernel() else (BROKEN_KERNEL,))
 
@@ -217,7 +219,8 @@ def gram_features(kernel: KernelFunction, rows: np.ndarray) -> GramFeatures:
     values, vectors = np.linalg.eigh(kernel.gram(rows, rows))
     values, vectors = values[::-1], vectors[:, ::-1]
     kept = values > _EIGENVALUE_FLOOR * values[0]
-    return GramFeatures(kernel, rows, vectors * np.where(kept, 1 / np.sqrt(np.where(kept, values, 1)), 0))
+    lengths = np.where(kept, 1 / np.sqrt(np.where(kept, values, 1)), 0)
+    return GramFeatures(kernel, rows, vectors * lengths)
 
 
 @dataclass(frozen=True)

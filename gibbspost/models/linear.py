@@ -1,7 +1,7 @@
 """`Linear`, the default model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from gibbspost.models.linear_scores import FeatureMap
 from gibbspost.models.scaling import Scaling, fit_scaling, fit_target_scaling
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class Linear(FeatureModel):
     """Scores w·x under the prior N(prior_mean, prior_scale² I) on `w`.
 
@@ -50,15 +50,10 @@ class Linear(FeatureModel):
                 raise ValueError("Linear needs at least one column or an intercept")
             self._set(columns=tuple(columns))
 
-    def __repr__(self) -> str:
-        """It identifies checkpoints, and older ones know no `drop_first`."""
-        shown = [f.name for f in fields(self) if f.name != "drop_first" or self.drop_first]
-        return f"{type(self).__qualname__}({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
-
     def rows_needed(self) -> RowsNeeded:
         return RowsNeeded(reserve=self.standardize)
 
-    def feature_map(self, data: Prepared, basis_rows: int | None = None) -> FeatureMap:
+    def feature_map(self, data: Prepared, *, prior_only: bool = False) -> FeatureMap:
         if not self.intercept:
             self._require_columns(data)
         columns, clip = _column_positions(self, data.schema), data.schema.classes is not None
@@ -137,7 +132,7 @@ def model_or_default(model: Any) -> ModelSpec:
 
 
 class _Matrix(tuple[float, ...]):
-    """A matrix's entries, row by row. It compares and prints as a flat tuple, which checkpoints rely on."""
+    """A matrix's entries, row by row. A model must be hashable."""
 
     shape: tuple[int, ...]
 
@@ -164,7 +159,7 @@ def _column_positions(model: Linear, schema: Schema) -> np.ndarray:
     """The encoded features of the chosen columns. A text column brings all of its levels."""
     if model.columns is None:
         return np.arange(len(schema.names))
-    sources = list(dict.fromkeys(schema.source_columns))
+    sources = [column.name for column in schema.columns] or list(schema.source_columns)
     positions: list[int] = []
     for column in model.columns:
         if isinstance(column, int) and column >= len(sources):
@@ -174,6 +169,8 @@ def _column_positions(model: Linear, schema: Schema) -> np.ndarray:
             i for i, pair in enumerate(zip(schema.source_columns, schema.names, strict=True)) if name in pair
         ]
         if not found:
-            raise ValueError(f"Linear(columns=) names {name!r}, which is not among the columns {sources}")
+            kept = list(dict.fromkeys(schema.source_columns))
+            why = f" {' '.join(schema.notes)}" * (name in sources)
+            raise ValueError(f"Linear(columns=) names {name!r}, which is not among the columns {kept}.{why}")
         positions += found
     return np.array(list(dict.fromkeys(positions)), dtype=np.int64)

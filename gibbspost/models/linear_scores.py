@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from gibbspost.models.base import (
     Draws,
     Fitted,
     Predictor,
+    RowMap,
     Shapes,
     StandardNormal,
     TargetParts,
@@ -67,7 +68,7 @@ class FeatureMap(Fitted, ABC):
         return w
 
 
-class MeanFunction(ABC):
+class MeanFunction(Fitted, ABC):
     """The mean of a prior's scores, as a function that depends on the prior's rows alone."""
 
     @abstractmethod
@@ -88,6 +89,9 @@ class KernelMean(MeanFunction):
 
     def scores(self, X: np.ndarray) -> np.ndarray:
         return self.features.transform(X) @ self.weights.reshape(len(self.weights), -1)
+
+    def with_rows_mapped(self, change: RowMap) -> "KernelMean":
+        return replace(self, features=self.features.with_rows_mapped(change))
 
 
 @dataclass(frozen=True)
@@ -160,6 +164,18 @@ class LinearPredictor(Predictor):
     @property
     def kept_rows(self) -> np.ndarray | None:
         return self.features.kept_rows
+
+    def with_rows_mapped(self, change: RowMap) -> "LinearPredictor":
+        """A basis of fewer directions than features shows the rows' span."""
+        return replace(
+            self,
+            features=self.features.with_rows_mapped(change),
+            basis=self.basis if self.spans_everything else change(self.basis),
+            kernel_mean=self.kernel_mean and self.kernel_mean.with_rows_mapped(change),
+        )
+
+    def without_span(self) -> "LinearPredictor":
+        return self if self.spans_everything else replace(self, basis=np.empty((len(self.mean), 0)))
 
     def conditions(self, X: np.ndarray) -> Conditions:
         return self.features.conditions(X)._replace(prior_risks=self.prior_risks)

@@ -10,7 +10,7 @@ import numpy as np
 
 from gibbspost._support.checks import check_fraction, check_number, check_option
 from gibbspost._support.messages import listing
-from gibbspost.models.costs import Matrix, check_costs, costs_of, describe_costs
+from gibbspost.models.costs import Matrix, costs_of, describe_costs, in_order_of, labelled_costs
 
 TASKS = ("regression", "binary", "multiclass")
 _CLASSES, _NUMBERS = ("binary", "multiclass"), ("regression", "binary")
@@ -51,6 +51,7 @@ class LossKind(NamedTuple):
         degree: In a regression, multiplying the units by c multiplies the loss by c to this power.
         tau: A quantile loss's level.
         costs: A cost loss's matrix.
+        labels: The classes that a frame of costs named, until `settle_task` has put them in order.
         ranks: It is a loss of (positive, negative) pairs, so it has no formula for one row.
     """
 
@@ -65,6 +66,7 @@ class LossKind(NamedTuple):
     tau: float | None = None
     costs: Matrix | None = None
     ranks: bool = False
+    labels: tuple[Any, ...] | None = None
 
     @property
     def is_chance(self) -> bool:
@@ -131,6 +133,7 @@ class Loss:
     steer: Callable[..., Any] | None = None
     _tau: float | None = field(default=None, repr=False)
     _costs: Matrix | None = field(default=None, repr=False)
+    _labels: tuple[Any, ...] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if isinstance(self.fn, str):
@@ -158,9 +161,11 @@ class Loss:
         """The cost `matrix[true, predicted]` of a prediction, with the classes in sorted order.
 
         With the classes 0 and 1, `[[0, 1], [5, 0]]` charges 5 for a false negative and 1 for a false
-        positive. A tie costs the most that the row's true class can cost.
+        positive. A tie costs the most that the row's true class can cost. A DataFrame is read by its
+        labels: the true classes in its index, and the predicted ones in its columns.
         """
-        return cls("costs", _costs=check_costs(matrix))
+        costs, labels = labelled_costs(matrix)
+        return cls("costs", _costs=costs, _labels=labels)
 
     @classmethod
     def quantile(cls, tau: float, *, value_range: tuple[float, float] | None = None) -> "Loss":
@@ -173,7 +178,9 @@ class Loss:
         if not isinstance(self.fn, str):
             return LossKind(None, (str(self.task),))
         if self._costs is not None:
-            return LossKind("costs", _CLASSES, partial(costs_of, self._costs), costs=self._costs)
+            return LossKind(
+                "costs", _CLASSES, partial(costs_of, self._costs), costs=self._costs, labels=self._labels
+            )
         return _BUILT_IN[self.fn] if self._tau is None else _quantile(self._tau)
 
     def __repr__(self) -> str:
@@ -212,10 +219,19 @@ def data_task(loss: Loss) -> str:
     return "columns" if callable(loss.fn) else "regression"
 
 
+def in_class_order(loss: Loss, classes: np.ndarray | None) -> Loss:
+    """A frame of costs as the plain matrix of these classes. Any other loss stays as it is."""
+    kind = loss.kind
+    if classes is None or kind.costs is None or kind.labels is None:
+        return loss
+    return replace(Loss.costs(in_order_of(classes, kind.costs, kind.labels)), task=loss.task)
+
+
 def settle_task(loss: Loss, classes: np.ndarray | None) -> Loss:
     """The loss with its task filled in from the number of classes."""
     if classes is None:
         return replace(loss, task="regression")
+    loss = in_class_order(loss, classes)
     if (costs := loss.kind.costs) is not None and len(costs) != len(classes):
         raise ValueError(
             f"the cost matrix has shape {len(costs)} × {len(costs)}, but the target has {len(classes)} "

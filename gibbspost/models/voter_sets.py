@@ -9,7 +9,7 @@ import numpy as np
 from gibbspost.data import Prepared, require_memory
 from gibbspost.models.base import Conditions, Fitted
 from gibbspost.models.frame_voters import FrameVoters
-from gibbspost.models.kernel import KERNEL_TOLERANCE, Kernel, KernelFunction, fit_kernel
+from gibbspost.models.kernel import Kernel, KernelFunction, fit_kernel
 from gibbspost.models.linear_scores import FeatureMap
 from gibbspost.models.snapshots import snapshot
 from gibbspost.models.stumps import Stumps
@@ -26,10 +26,6 @@ class VoterSet(Fitted, ABC):
     def own_rows(self, certified: np.ndarray) -> np.ndarray | None:
         """For voters built from training rows, the position of each one's row in `certified`, or -1."""
         return None
-
-    def spoiled_by_centring(self) -> bool:
-        """Whether distances expanded about the rows' mean, as older pickles' were, are materially off."""
-        return False
 
 
 @dataclass(frozen=True)
@@ -78,11 +74,6 @@ class KernelVoters(VoterSet):
     @property
     def kept_rows(self) -> np.ndarray:
         return self.rows
-
-    def spoiled_by_centring(self) -> bool:
-        rows = self.kernel.scaling.transform(self.rows)
-        error = np.finfo(float).eps * self.kernel.gamma * ((rows - rows.mean(axis=0)) ** 2).sum(axis=1).max()
-        return self.kernel.kind == "rbf" and not error <= KERNEL_TOLERANCE
 
     def own_rows(self, certified: np.ndarray) -> np.ndarray:
         positions = np.full(len(self.rows) + self.constant, -1)

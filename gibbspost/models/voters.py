@@ -20,7 +20,7 @@ from gibbspost.models.base import (
     UsersCode,
     View,
 )
-from gibbspost.models.frame_voters import FrameVoters, has_text, own_columns
+from gibbspost.models.frame_voters import FrameVoters, has_text
 from gibbspost.models.losses import Loss
 from gibbspost.models.snapshots import snapshot
 
@@ -33,10 +33,10 @@ _ROW_BY_ROW = "Each voter treats each row alone. That was tried on a few batches
 class Voters(ModelSpec):
     """A finite class of fixed classifiers under a uniform prior. It is summed exactly, with no MCMC.
 
-    Each classifier is a function of `X`, or has a `predict` method, and returns the user's labels. It gets
-    the numeric columns unscaled. One whose `feature_names_in_` name columns of your table, such as a
-    pipeline, gets those columns as they are, with their text. It must have been built without the rows that
-    it is certified on, and must treat each row alone.
+    Each classifier is a function of `X`, or has a `predict` method, and returns the user's labels. One that
+    was fitted on a frame, or that asks for `X["a"]`, gets your table's columns by name, with their text. Any
+    other gets the encoded numbers, unscaled. It must have been built without the rows that it is certified
+    on, and must treat each row alone.
     """
 
     classifiers: Sequence[Any]
@@ -66,11 +66,17 @@ class Voters(ModelSpec):
     def prepared(
         self, dataset: Dataset, reserve: int | None, split_seed: int, fraction: float = 0.0
     ) -> Prepared:
-        table, readers = dataset.table, FrameVoters.among(self.classifiers, dataset.table)
+        table = (
+            dataset.table.drop(columns=list(dataset.identifiers)) if dataset.identifiers else dataset.table
+        )
+        readers = None if dataset.classes is None else FrameVoters.among(self.classifiers, table)
         if readers is None or dataset.classes is None:
-            return super().prepared(dataset, reserve, split_seed, fraction)
+            data = super().prepared(dataset, reserve, split_seed, fraction)
+            _refuse_dummy_voters(data, self.classifiers, ())
+            return data
         as_given = len(readers.positions) == len(self.classifiers) and has_text(table)
         data = prepare(dataset, reserve=reserve, split_seed=split_seed, fits=False, as_given=as_given)
+        _refuse_dummy_voters(data, self.classifiers, readers.positions)
         votes = AppendedVotes(snapshot(self.classifiers), dataset.classes, readers)
         changed = _unsteady(lambda rows: votes(table.iloc[rows]).T, len(table))
         votes = replace(
@@ -82,6 +88,28 @@ class Voters(ModelSpec):
         if not loss.kind.reads_labels or data.schema.classes is None:
             raise ValueError(f'Voters return labels, so their loss is "zero_one" or Loss.costs, not {loss}')
         return VotersPredictor(self, data.schema.classes, frame_voters(data.schema)).with_model(self)
+
+
+def _refuse_dummy_voters(data: Prepared, classifiers: Sequence[Any], readers: Sequence[int]) -> None:
+    """A function that takes a column by its place may get a dummy, whose 0 and 1 are not the labels."""
+    schema = data.schema
+    texts = {column.name for column in schema.columns if column.kind == "text"}
+    dummies = np.flatnonzero([name in texts for name in schema.source_columns])
+    if not len(dummies):
+        return
+    # Made-up rows, on which no other function of the dummies equals one of them.
+    rows = np.repeat(data.X[:1], _PROBE_ROWS, axis=0)
+    rows[:, dummies] = np.random.default_rng(0).integers(2, size=(len(rows), len(dummies)))
+    for index, voter in enumerate(classifiers):
+        if index in readers or hasattr(voter, "predict"):
+            continue
+        answers = np.ravel(voter(rows.copy()))
+        for column in (column for column in dummies if np.array_equal(answers, rows[:, column])):
+            raise ValueError(
+                f"voter {index} takes a column by its place, and gets the dummy {schema.names[column]!r}, "
+                "since text is one-hot encoded. Let it ask by name, as in "
+                f"X[{schema.source_columns[column]!r}]"
+            )
 
 
 @dataclass(frozen=True)
@@ -128,7 +156,11 @@ class VotersPredictor(UsersCode):
 
         def votes(voter: Any, block: Any) -> bytes:
             try:
-                given = block.copy() if isinstance(block, np.ndarray) else own_columns(voter, block)
+                given = (
+                    block.copy()
+                    if self.readers is None or isinstance(block, np.ndarray)
+                    else self.readers.own_columns(voter, block)
+                )
                 return _codes(0, voter, given, self.classes).astype("<i2").tobytes()
             except Exception:  # A voter may refuse rows unlike its own. That is its answer to them.
                 return b"refused"
@@ -161,7 +193,7 @@ class AppendedVotes:
         voters = [(index, self.classifiers[index]) for index in self.readers.positions]
         _require_room(len(voters), len(table), 16)
         return np.column_stack(
-            [_codes(i, voter, own_columns(voter, table), self.classes) for i, voter in voters]
+            [_codes(i, voter, self.readers.own_columns(voter, table), self.classes) for i, voter in voters]
         )
 
 

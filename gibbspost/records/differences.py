@@ -40,7 +40,7 @@ class Differences:
         return bool(holds)
 
     def compare(self, name: str, stated: Any, found: Any, slack: Any = 0.0) -> None:
-        """Numbers, arrays, or records of them. What an older result did not record, None, is skipped."""
+        """Numbers, arrays, or records of them. What the result did not record, None, is skipped."""
         if stated is None:
             return
         if found is None or np.shape(stated) != np.shape(found):

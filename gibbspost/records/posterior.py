@@ -51,7 +51,7 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Calibration:
-    """What `calibrate` reached. The arrays follow the rows of `summary`, and older files lack them.
+    """What `calibrate` reached. The arrays follow the rows of `summary`, and are None if not recorded.
 
     Attributes:
         failure: Why the search did not converge. It is empty if it did.
@@ -89,6 +89,7 @@ class PosteriorRecord:
     evidence: Evidence
     calibration: Calibration | None = None
     pick: Pick | None = None
+    diagnosed: Diagnostics | None = None  # A file keeps them in place of the rows' span, which they need.
 
     def __post_init__(self) -> None:
         for values in self.draws.values():
@@ -117,6 +118,8 @@ class PosteriorRecord:
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
+        if self.diagnosed is not None:
+            return self.diagnosed
         sampling, predictor = self.sampling, self.setup.predictor
         risks = sampling.statistics["risk"]
         if sampling.exact:
@@ -180,7 +183,7 @@ class PosteriorRecord:
             PICKED_BLIND
         )
         evidence = replace(pick.evidence, kl=pick.evidence.kl + extra_kl + self._rounding)
-        loss = None if is_sampled(loss, sampled) else loss
+        loss = None if is_sampled(loss, sampled, self.classes) else loss
         return narrowed(evidence, terms, draws_loss(sampled), self.classes, loss, given)
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -75,6 +75,15 @@ class SelectionRecord:
         # Without a pick, the heaviest model says why it has none.
         return self.posteriors[int(self.weights.argmax()) if self.picked is None else self.picked].picked_part
 
+    def with_faults_of_models(self) -> "SelectionRecord":
+        """With what a later check found in any model."""
+        found = [post.setup.terms for post in self.posteriors if post.setup.terms.faults != (_NO_SHARE,)]
+        return replace(
+            self,
+            global_terms=reduce(Terms.with_faults_of, found, self.global_terms),
+            local_terms=reduce(Terms.with_faults_of, found, self.local_terms),
+        )
+
     def _about_pick(self, terms: Terms, loss: Any, given: Any) -> tuple[Evidence, Terms, Loss]:
         """A model that is picked with the chance p adds ln(p / its prior weight) to its draw's Khat."""
         if (index := self.picked) is None:
@@ -85,11 +94,6 @@ class SelectionRecord:
         terms = replace(terms, provenance={**terms.provenance, "model_index": index})
         extra = float(np.log(chance / self.prior_weights[index]))
         return self.posteriors[index].about_pick(terms, loss, given, extra)
-
-    @cached_property
-    def _faults_found_on_loading(self) -> tuple[str, ...]:
-        """An older file's rows and kernels were never checked, so they are checked model by model."""
-        return tuple(f for post in self.posteriors for f in post.setup.rechecked(self.global_terms).faults)
 
     def certificate(
         self,
@@ -108,13 +112,12 @@ class SelectionRecord:
             terms = checking_khat(
                 self.global_terms, np.min([post.safe_evidence.kl for post in self.posteriors])
             )
-            terms = terms.joined(Terms(terms.m, self._faults_found_on_loading, ()))
             if of == "draw":
                 asked = self._about_pick(terms, loss, given)
             else:
                 asked = narrowed(evidence, terms, setup.loss, setup.schema.classes, loss, given)
             return certify_evidence(*asked, delta, method=method, c=None, of=of)
-        if given is not None or not is_sampled(loss, setup.loss):
+        if given is not None or not is_sampled(loss, setup.loss, setup.schema.classes):
             raise ValueError(
                 "a local bound needs log Z of the very loss and rows that it bounds, so loss= and given= "
                 'need a global method, such as "seeger"'

@@ -1,7 +1,6 @@
 """What a result remembers of the problem that it solves."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -9,6 +8,11 @@ from gibbspost.certificates.terms import Terms
 from gibbspost.data import Rows, Schema
 from gibbspost.models.base import Predictor
 from gibbspost.models.losses import Loss
+
+NEEDS_ROWS = (
+    "this needs the training rows, and the result was saved without them. Give them back with "
+    "gibbspost.load(path, data=...), or save it with include_rows=True"
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Setup:
         rows: The number of rows, if there are groups.
         weight: The sum of the rows' weights in the energy, if `sample_weight` was given or rows are left out.
         certified_only: Whether the energy leaves out the rows that are not certified.
-        set_aside: How many examples, the first of the split, are not certified. None in older results.
+        set_aside: How many examples, the first of the split, are not certified.
     """
 
     predictor: Predictor
@@ -43,10 +47,9 @@ class Setup:
     rows: int | None = None
     weight: float | None = None
     certified_only: bool = False
-    set_aside: int | None = None
+    set_aside: int = 0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "terms", self.rechecked(self.terms))
         object.__setattr__(self, "schema", self.predictor.completed(self.schema))
 
     @property
@@ -77,14 +80,6 @@ class Setup:
         if self.local_refusal:
             raise ValueError(self.local_refusal)
 
-    def rechecked(self, terms: Terms) -> Terms:
-        """`terms`, with the checks that an older stored result lacks."""
-        return terms.rechecked(self.predictor, regression=self.schema.classes is None)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        self.__post_init__()
-
 
 @dataclass(frozen=True)
 class Training:
@@ -103,3 +98,7 @@ class Training:
     @property
     def certified_rows(self) -> Rows:
         return self.rows.take(self.certified)
+
+    def only_certified(self) -> "Training":
+        rows = self.certified_rows
+        return Training(rows.X, rows.y, np.arange(len(rows.y)), rows.weights, rows.groups)

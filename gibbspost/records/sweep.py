@@ -21,7 +21,7 @@ from gibbspost.records.diagnostics import (
     standard_error,
 )
 from gibbspost.records.path import Path, Reading
-from gibbspost.records.setup import Setup, Training
+from gibbspost.records.setup import NEEDS_ROWS, Setup, Training
 from gibbspost.sampling.plan import Plan
 from gibbspost.sampling.precision import lost_in_rounding
 from gibbspost.sampling.seeds import Seed
@@ -30,6 +30,9 @@ Formula = Callable[[float, float, int, float], float]  # (risk, kl, m, delta)
 
 # Below this relative ESS a few particles carry a rung's whole estimate.
 _LEAST_PARTICLE_SHARE = 0.2
+# Estimates of log Z that differ by more than both of these do not agree, however wide their error bars are.
+_CLOSE_NATS = 2.0
+_CLOSE_SHARE = 0.01
 _EXACT = "The predictor is posterior(lam={lam!r})."
 _WEIGHTED = (
     "The predictor is the sweep's weighted particles, particles(lam={lam!r}); posterior(lam) has a "
@@ -47,12 +50,18 @@ class SweepRecord:
 
     lams: np.ndarray
     setup: Setup  # Unless the sum is exact, its terms already pay for `choice_of_lam`.
-    training: Training
+    kept: Training | None  # None in a sweep that was loaded without its rows.
     path: Path
     plan: Plan | None  # None for a finite class, as is `starts`.
     starts: np.ndarray | None  # chains × distinct lams × dim
     seed: Seed
     chains: int
+
+    @property
+    def training(self) -> Training:
+        if self.kept is None:
+            raise ValueError(NEEDS_ROWS)
+        return self.kept
 
     @cached_property
     def reading(self) -> Reading:
@@ -247,5 +256,12 @@ class SweepRecord:
                 f"SMC and thermodynamic integration disagree by {gap[worst]:.2f} nats at lam = "
                 f"{self.lams[worst]:.3g}, more than their errors allow. Integration fails under a "
                 f"heavy-tailed loss. Otherwise: {remedy}"
+            )
+        elif (excess := gap - np.maximum(_CLOSE_NATS, _CLOSE_SHARE * np.abs(self.log_z))).max() > 0:
+            worst = int(excess.argmax())
+            problems.append(
+                f"Thermodynamic integration cannot work here, as under a heavy-tailed loss: at lam = "
+                f"{self.lams[worst]:.3g} its own error is {allowed[worst]:.3g} nats, and it is "
+                f"{gap[worst]:.3g} from log_z. Ignore log_z_ti. Nothing confirms log_z but its own error bar."
             )
         return Diagnostics(np.nan, share * particles, tuple(problems))

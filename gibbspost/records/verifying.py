@@ -9,10 +9,8 @@ import numpy as np
 
 from gibbspost import bounds
 from gibbspost.certificates.certificate import Caution
-from gibbspost.certificates.pairs import paired
 from gibbspost.certificates.terms import Terms
 from gibbspost.data import Dataset
-from gibbspost.data.splits import shuffled_examples
 from gibbspost.models.energies import at_stake_in_ties, energies
 from gibbspost.records import assembly
 from gibbspost.records.curve import Curve
@@ -23,6 +21,7 @@ from gibbspost.records.posterior import ParticlesRecord, PosteriorRecord, drawn_
 from gibbspost.records.selection import SelectionRecord, paying_for_model, pick_model
 from gibbspost.records.setup import Setup, Training
 from gibbspost.records.sweep import SweepRecord, choice_of_lam
+from gibbspost.records.training import encoded, training_rows
 from gibbspost.sampling.seeds import Seed
 
 _RECOMPUTED = "The data's hash, the certified rows, their risk, the energy and the bound were recomputed."
@@ -41,30 +40,19 @@ def noted(terms: Terms, exact: bool) -> Terms:
 
 
 def training_of(setup: Setup, data: Dataset, found: Differences) -> Training:
-    """The rows of the energy, and the certified ones: all but the first in the order of `split_seed`."""
-    terms, schema = setup.terms, setup.schema
-    aside = data.examples - terms.m if setup.set_aside is None else setup.set_aside
+    """The rows of the energy, and the certified ones: all but the first in the split's order."""
+    terms = setup.terms
     found.require(terms.provenance["data_hash"] == data.fingerprint, "the data's hash is not the stated one")
     found.require(
-        0 <= aside < data.examples, f"{aside} examples of {data.examples} cannot have been set aside"
+        0 <= setup.set_aside < data.examples,
+        f"{setup.set_aside} examples of {data.examples} cannot have been set aside",
     )
     found.raise_any()
-    order, ends = shuffled_examples(data.m, data.groups, terms.provenance["split_seed"])
-    X = schema.encode(data.table) if data.table.shape[1] else np.empty((data.m, 0))
-    training, m = Training(X, data.y, order[ends[aside] :], data.weights, data.groups), data.examples - aside
-    if setup.loss.kind.ranks:
-        kept, pairs = paired(training.certified_rows, terms)
-        training, m = replace(training, certified=training.certified[kept]), pairs.m
+    training, m = training_rows(setup, data, encoded(setup.schema, data))
     found.compare("the number of certified examples", terms.m, m)
-    if setup.certified_only:
-        rows = training.certified_rows
-        training = Training(rows.X, rows.y, np.arange(len(rows.y)), rows.weights, rows.groups)
     found.compare("the number of examples", setup.m, data.examples)
     found.compare("the number of rows", setup.rows, data.m)
     found.compare("the energy's total weight", setup.mass, training.rows.energy_weights.sum())
-    checked = Terms(terms.m).knowing(X, data.y if schema.classes is None else None, data.groups)
-    for fault in () if terms.faults else checked.under(setup.predictor.conditions(X)).faults:
-        found.require(False, f"it is stated to be guaranteed, but: {fault}")
     found.check_ledger(terms.choices)
     return training
 
@@ -126,7 +114,7 @@ def verified_selection(selection: SelectionRecord, data: Dataset, found: Differe
     found.compare("the sum of the models' prior weights", prior.sum(), 1.0)
     for own in (terms, selection.local_terms):
         found.check_ledger(own.choices)
-        for name in ("data_hash", "split_seed"):
+        for name in ("data_hash", "split_seed", "split_key"):
             found.require(
                 own.provenance[name] == selection.setup.terms.provenance[name], f"{name} is not the models'"
             )
@@ -136,7 +124,9 @@ def verified_selection(selection: SelectionRecord, data: Dataset, found: Differe
         training = training_of(post.setup, data, part)
         part.compare("lam", post.lam, selection.lam)
         part.compare("the number of certified examples", post.setup.terms.m, terms.m)
-        part.compare("split_seed", post.setup.terms.provenance["split_seed"], terms.provenance["split_seed"])
+        part.require(
+            post.setup.terms.provenance["split_key"] == terms.provenance["split_key"], "the split is another"
+        )
         due = paying_for_model(post, terms, float(prior[index])).setup.terms.choices
         part.compare_ledgers(post.setup.terms.choices, due)
         posteriors.append(verified_posterior(post, training, part))

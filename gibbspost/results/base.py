@@ -1,7 +1,6 @@
 """What the public results share: each is a thin class over one record."""
 
 import os
-from dataclasses import fields
 from operator import attrgetter
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -17,20 +16,24 @@ class Result(Generic[R]):
         self._record = record
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_record" not in state:  # An older pickle holds the record's fields, some with an underscore.
-            state = {name.lstrip("_"): value for name, value in state.items()}
-            names = state.keys() & {field.name for field in fields(self._record_type)}
-            state = {"_record": self._record_type(**{name: state[name] for name in names})}
-        vars(self).update(state)
+        from gibbspost.migrations.pickles import upgraded_result
+
+        vars(self).update(upgraded_result(self._record_type, state))
 
 
 class Savable(Result[R]):
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a netCDF file that `gibbspost.load` and ArviZ open. A sweep's contains the training rows."""
+    def save(self, path: str | os.PathLike[str], *, include_rows: bool = False) -> None:
+        """Write a netCDF file that `gibbspost.load` and ArviZ open. It replaces only another result.
+
+        Args:
+            include_rows: Keep the training rows that the result needs, and its values for each row. Without
+                them, a sweep draws no posterior and an exact kernel does not predict until
+                `load(path, data=...)` gives them back.
+        """
         from gibbspost.storage.netcdf import save
 
         record: Any = self._record
-        save(record, path)
+        save(record, path, include_rows=include_rows)
 
 
 def record_of(result: Result[R]) -> R:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from gibbspost.records.comparison import ComparisonRecord, Row
+from gibbspost.migrations.modules import forwarding
+from gibbspost.records.comparison import ComparisonRecord
 from gibbspost.results.base import Result
 from gibbspost.views.exports import comparison_frame
 from gibbspost.views.report import describe_comparison
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-__all__ = ["Comparison", "Row"]  # Older pickles look for both here.
+__getattr__ = forwarding(__name__)
 
 
 class Comparison(Result[ComparisonRecord]):

@@ -6,10 +6,11 @@ import numpy as np
 
 from gibbspost._support.checks import check_fraction
 from gibbspost.certificates.certificate import Certificate
+from gibbspost.migrations.modules import forwarding
 from gibbspost.models.base import Draws
 from gibbspost.models.losses import Loss
 from gibbspost.records.diagnostics import Diagnostics
-from gibbspost.records.posterior import Calibration, PosteriorRecord, Sampling, drawn_ensemble
+from gibbspost.records.posterior import PosteriorRecord, drawn_ensemble
 from gibbspost.results.base import Savable, from_record
 from gibbspost.results.predicting import Predicting
 from gibbspost.views.exports import for_arviz, posterior_tree, summary_frame
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-__all__ = ["Calibration", "Posterior", "Sampling"]  # Older pickles look for all three here.
+__getattr__ = forwarding(__name__)
 
 
 class Posterior(Predicting[PosteriorRecord], Savable[PosteriorRecord]):

@@ -8,7 +8,7 @@ import numpy as np
 from gibbspost.certificates.certificate import Certificate
 from gibbspost.models.losses import Loss
 from gibbspost.records.selection import SelectionRecord
-from gibbspost.results.base import Savable, from_record, record_of
+from gibbspost.results.base import Savable, from_record
 from gibbspost.results.posterior import Posterior
 from gibbspost.results.predicting import Predicting
 from gibbspost.views.exports import selection_frame
@@ -65,8 +65,3 @@ class Selection(Predicting[SelectionRecord], Savable[SelectionRecord]):
 
     def __repr__(self) -> str:
         return describe_selection(self._record)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_record" not in state:
-            state = {**state, "posteriors": tuple(map(record_of, state["posteriors"]))}
-        super().__setstate__(state)

@@ -70,7 +70,8 @@ class Sweep(Savable[SweepRecord]):
         given: Any = None,
     ) -> Certificate:
         """The best `lam`'s certificate, with that choice paid for. See `Posterior.certificate`."""
-        if of == "draw" or given is not None or not is_sampled(loss, self._record.setup.loss):
+        setup = self._record.setup
+        if of == "draw" or given is not None or not is_sampled(loss, setup.loss, setup.schema.classes):
             raise ValueError(
                 "a sweep keeps only its particles' mean loss. For one draw, another loss or one class, ask "
                 "posterior(lam).certificate(...)"

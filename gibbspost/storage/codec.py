@@ -87,11 +87,21 @@ class Encoder:
 
 
 class Decoder:
-    """The inverse of `Encoder`. `read(variable, start, count)` gives that run of a flattened variable."""
+    """The inverse of `Encoder`.
 
-    def __init__(self, read: Callable[[str, int, int], np.ndarray]) -> None:
+    Args:
+        read: `read(variable, start, count)` gives that run of a flattened variable.
+        upgrade: `upgrade(tag, fields)` gives an object's stored fields as today's format has them.
+    """
+
+    def __init__(
+        self,
+        read: Callable[[str, int, int], np.ndarray],
+        upgrade: Callable[[str, dict[str, Any]], dict[str, Any]],
+    ) -> None:
         self.digest = hashlib.sha256()
         self._read = read
+        self._upgrade = upgrade
         self._seen: list[Any] = []
 
     def decode(self, node: Any) -> Any:
@@ -116,8 +126,8 @@ class Decoder:
         return value
 
     def _object(self, node: dict[str, Any]) -> Any:
-        stored = CLASSES[node["class"]]
-        return stored.build({name: self.decode(value) for name, value in node["fields"].items()})
+        fields = {name: self.decode(value) for name, value in node["fields"].items()}
+        return CLASSES[node["class"]].build(self._upgrade(node["class"], fields))
 
     def _array(self, node: dict[str, Any]) -> np.ndarray:
         dtype, shape = np.dtype(node["dtype"]), node["shape"]

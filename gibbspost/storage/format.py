@@ -6,9 +6,7 @@ A stored name never changes. When a class moves or a field is renamed, only its 
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
-VERSION = 2
-# Version 2 only added to version 1: classes, fields that have defaults, and the codec's mark on a caution.
-OLDEST_VERSION = 1
+VERSION = 3
 
 
 class Stored(NamedTuple):
@@ -16,8 +14,7 @@ class Stored(NamedTuple):
 
     Attributes:
         home: `module:class`. It is imported when a file needs it, since some classes bring JAX.
-        fields: The stored names, in order. `stored=field` where the class calls it something else. A name
-            that older files lack needs a default in the class.
+        fields: The stored names, in order. `stored=field` where the class calls it something else.
         when_set: More names, stored only where the value is not the class's default.
         unsaved: Fields that hold the user's code, which `load` puts back.
     """
@@ -45,11 +42,11 @@ CLASSES = {
         "records.posterior:PosteriorRecord",
         "lam draws risk chain_log_z _setup=setup _sampling=sampling _evidence=evidence "
         "_calibration=calibration",
-        "pick",
+        "pick diagnosed",
     ),
     "sweep": Stored(
         "records.sweep:SweepRecord",
-        "lams _setup=setup _training=training _path=path _plan=plan _starts=starts _seed=seed _chains=chains",
+        "lams _setup=setup _training=kept _path=path _plan=plan _starts=starts _seed=seed _chains=chains",
     ),
     "selection": Stored(
         "records.selection:SelectionRecord",
@@ -64,6 +61,8 @@ CLASSES = {
     "calibration": Stored(
         "records.posterior:Calibration", "level coverage bootstraps failure", "own_coverage chosen calibrated"
     ),
+    "diagnostics": Stored("records.diagnostics:Diagnostics", "rhat ess problems divergences"),
+    "withheld": Stored("storage.withholding:Withheld", "shape sealed order"),
     "setup": Stored(
         "records.setup:Setup",
         "predictor loss schema terms model m delta baseline notes quantiles target_quantiles",
@@ -82,7 +81,7 @@ CLASSES = {
     "terms": Stored(
         "certificates.terms:Terms",
         "m faults assumptions choices provenance seen",
-        "method prior_risks shares_events",
+        "method prior_risks shares_events class_faults",
     ),
     "choice": Stored("certificates.terms:Choice", "name share others"),
     "stand_in": Stored("storage.placeholders:Placeholder", "name keyword answers"),
@@ -92,7 +91,7 @@ CLASSES = {
         "levels bridge movers option particle_count work log_z_variance",
     ),
     "seed": Stored("sampling.seeds:Seed", "entropy path"),
-    "seen_rows": Stored("data.repeats:SeenRows", "marks bits chance total"),
+    "seen_rows": Stored("data.repeats:SeenRows", "marks chance total"),
     "schema": Stored(
         "data.schema:Schema",
         "names source_columns from_table classes target drop notes columns",
@@ -100,7 +99,7 @@ CLASSES = {
         unsaved="appended",
     ),
     "column": Stored("data.columns:Column", "name kind fill levels exact coded", "missed"),
-    "loss": Stored("models.losses:Loss", "fn task value_range steer _tau", "_costs"),
+    "loss": Stored("models.losses:Loss", "fn task value_range steer _tau", "_costs _labels"),
     "model": Stored("models.user.model:Model", "prior predict"),
     "voters": Stored("models.voters:Voters", "classifiers"),
     "linear_predictor": Stored(
@@ -116,7 +115,9 @@ CLASSES = {
         "models.centred_network:CentredNetwork", "scaling widths target mean spread prior_risks"
     ),
     "blend": Stored("models.means.blend:Blend", "standardized unscaled forest greedy recipe"),
-    "kernel_ridge": Stored("models.means.ridge:KernelRidge", "kernel centres weights"),
+    "fourier_ridge": Stored("models.means.fourier_ridge:FourierRidge", "kernel seed weights"),
+    "kernel_ridge": Stored("migrations.ridge:KernelRidge", "kernel centres weights"),
+    "priced_mean": Stored("models.means.priced:PricedMean", "mean costs"),
     "trees": Stored(
         "models.means.trees:Trees", "scaling constant roots column threshold left right output value"
     ),

@@ -4,7 +4,9 @@ import io
 import json
 import os
 import traceback
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -14,17 +16,19 @@ from gibbspost._support.atomic import check_writable, write_file
 from gibbspost._version import __version__
 from gibbspost.certificates.terms import Terms
 from gibbspost.data import require_memory
-from gibbspost.data.repeats import SeenRows
+from gibbspost.migrations.files import OLDEST_VERSION, upgraded_fields
+from gibbspost.migrations.records import upgraded_record
 from gibbspost.records.posterior import PosteriorRecord
 from gibbspost.records.selection import SelectionRecord
 from gibbspost.records.setup import Setup
 from gibbspost.records.sweep import SweepRecord
 from gibbspost.storage.codec import GROUP, Decoder, Encoder
-from gibbspost.storage.format import OLDEST_VERSION, VERSION
+from gibbspost.storage.format import VERSION
 from gibbspost.storage.placeholders import (
     lacks_model,
     without_functions,
 )
+from gibbspost.storage.withholding import lacks_rows, require_rows, without_rows
 from gibbspost.views.exports import posterior_tree, sweep_tree, variable_names
 
 if TYPE_CHECKING:
@@ -37,12 +41,30 @@ _NOT_A_RESULT = "it is not a result saved by gibbspost"
 Record = PosteriorRecord | SweepRecord | SelectionRecord
 
 
-def save(record: Record, path: str | os.PathLike[str]) -> None:
-    """Write `record` to `path`, which holds either its older contents or all of the new ones at any time."""
-    import xarray as xr
+def check_replaceable(path: str | os.PathLike[str]) -> Path:
+    """Refuse to write over anything but a result."""
+    import h5py
 
     file = check_writable(path)
+    if file.exists() and file.stat().st_size:
+        with suppress(OSError), file.open("rb") as contents, h5py.File(contents, "r") as stored:
+            if _FORMAT_ATTRIBUTE in stored.attrs:
+                return file
+        raise ValueError(
+            f"cannot write {file}: it exists, and {_NOT_A_RESULT}. Name another file, or delete it"
+        )
+    return file
+
+
+def save(record: Record, path: str | os.PathLike[str], *, include_rows: bool) -> None:
+    """Write `record` to `path`, which holds either its former contents or all of the new ones at any time."""
+    import xarray as xr
+
+    file = check_replaceable(path)
+    if include_rows:
+        require_rows(record)
     groups, placed = _arviz_groups(record)
+    record = record if include_rows else without_rows(record)
     encoder = Encoder(placed, _as_stored)
     structure = json.dumps(encoder.encode(record), allow_nan=False, separators=(",", ":"))
     encoder.digest.update(structure.encode())
@@ -70,16 +92,15 @@ def _in_memory(tree: "xr.DataTree") -> memoryview:
 def _as_stored(value: Any) -> Any:
     if isinstance(value, Terms):  # A certificate names the version that made the draws, whichever loads them.
         return replace(value, provenance={"version": __version__, **value.provenance})
-    if isinstance(value, SeenRows):
-        return value.blurred()
     return without_functions(value) if isinstance(value, Setup) else value
 
 
 def _arviz_groups(record: Record) -> tuple[dict[str, "xr.Dataset"], dict[int, str]]:
     """The groups for ArviZ, and the variable among them that holds each array of draws."""
     if isinstance(record, SweepRecord):
-        # Only the user's prior can turn a sweep's particles into named parameters.
-        return _groups(sweep_tree(replace(record, starts=None) if lacks_model(record.setup) else record)), {}
+        # The user's prior, or the rows' span, turns a sweep's particles into named parameters.
+        unnamed = lacks_model(record.setup) or lacks_rows(record.setup)
+        return _groups(sweep_tree(replace(record, starts=None) if unnamed else record)), {}
     posteriors, weights = (
         (record.posteriors, record.weights) if isinstance(record, SelectionRecord) else ([record], [1])
     )
@@ -135,8 +156,7 @@ def _read(file: BinaryIO) -> Record:
         raise ValueError(_NOT_A_RESULT)
     try:
         with h5py.File(file, "r") as stored:
-            _check_format(stored.attrs)
-            return _rebuild(stored)
+            return upgraded_record(_rebuild(stored, _checked_version(stored.attrs)))
     except (_RefusalError, ImportError, MemoryError):
         raise
     except Exception as error:  # HDF5 and the classes that we rebuild each fail in their own way.
@@ -145,7 +165,7 @@ def _read(file: BinaryIO) -> Record:
         raise ValueError("the file is truncated or damaged, or was changed after it was saved") from error
 
 
-def _check_format(attributes: Any) -> None:
+def _checked_version(attributes: Any) -> int:
     if _FORMAT_ATTRIBUTE not in attributes:
         raise _RefusalError(f"{_NOT_A_RESULT}, though it is a netCDF or HDF5 file")
     version = int(np.asarray(attributes[_FORMAT_ATTRIBUTE]).item())
@@ -154,9 +174,10 @@ def _check_format(attributes: Any) -> None:
             f"it has format version {version}, and gibbspost {__version__} reads versions "
             f"{OLDEST_VERSION} to {VERSION}. It was saved by a newer gibbspost: upgrade to load it"
         )
+    return version
 
 
-def _rebuild(stored: Any) -> Record:
+def _rebuild(stored: Any, version: int) -> Record:
     def read(name: str, start: int, count: int) -> np.ndarray:
         variable = stored[name]
         try:
@@ -165,7 +186,8 @@ def _rebuild(stored: Any) -> Record:
             raise _RefusalError(str(error)) from None
         return variable[start : start + count] if variable.ndim == 1 else variable[...].reshape(-1)
 
-    attributes, decoder = stored[GROUP].attrs, Decoder(read)
+    attributes = stored[GROUP].attrs
+    decoder = Decoder(read, partial(upgraded_fields, version))
     structure, checksum = (_text(attributes[name]) for name in ("structure", "sha256"))
     record = decoder.decode(json.loads(structure))
     decoder.digest.update(structure.encode())

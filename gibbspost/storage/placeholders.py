@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from gibbspost.models.linear import model_or_default
-from gibbspost.models.losses import Loss, check_loss, function_name
+from gibbspost.models.losses import Loss, check_loss, function_name, in_class_order
 from gibbspost.records.setup import Setup
 from gibbspost.storage import probes
 
@@ -39,17 +39,14 @@ class Placeholder:
         )
 
 
-StandIn = Placeholder  # The name that older pickles hold.
-
-
-def _model_placeholder(setup: Setup) -> Placeholder | None:
+def model_placeholder(setup: Setup) -> Placeholder | None:
     own = setup.predictor.users_code
     function = own and own.scoring_function
     return function if isinstance(function, Placeholder) else None
 
 
 def lacks_model(setup: Setup) -> bool:
-    return _model_placeholder(setup) is not None
+    return model_placeholder(setup) is not None
 
 
 def _answers_or_none(probe: Callable[[], np.ndarray]) -> np.ndarray:
@@ -85,21 +82,6 @@ def with_functions(setup: Setup, model: Any, loss: Any) -> Setup:
     return setup if loss is None else _attach_loss(setup, loss)
 
 
-def require_distinct_answers(setup: Setup, weights: np.ndarray) -> None:
-    """Refuse to check voters against an older file's answers, if those could not tell them apart."""
-    placeholder = _model_placeholder(setup)
-    if placeholder is None or setup.quantiles is not None:
-        return
-    _, first, group = np.unique(np.asarray(placeholder.answers), return_index=True, return_inverse=True)
-    if len(alike := np.flatnonzero(weights != weights[first[group]])):
-        raise ValueError(
-            f"voters {first[group[alike[0]]]} and {alike[0]} have different weights, but the check in this "
-            "older file cannot tell them apart, so the certificate might be about other voters. Load it "
-            "without model= to read its certificate. To predict, run it again: Voters are summed exactly, so "
-            "the same data and options give the same result"
-        )
-
-
 def _verify(what: str, placeholder: Placeholder, probe: Callable[[], np.ndarray]) -> None:
     saved, refusal = np.asarray(placeholder.answers), f"{what} does not reproduce the saved probe outputs"
     try:
@@ -115,7 +97,7 @@ def _verify(what: str, placeholder: Placeholder, probe: Callable[[], np.ndarray]
 def _attach_model(setup: Setup, model: Any) -> Setup:
     if not setup.model.startswith(f"{type(model).__name__}("):
         raise ValueError(f"the result was made with model={setup.model}, not with {model!r}. {_REMEDY}")
-    placeholder, own = _model_placeholder(setup), setup.predictor.users_code
+    placeholder, own = model_placeholder(setup), setup.predictor.users_code
     if placeholder is None or own is None:
         return setup
     own = own.with_model(model)
@@ -126,7 +108,9 @@ def _attach_model(setup: Setup, model: Any) -> Setup:
 def _attach_loss(setup: Setup, given: Any) -> Setup:
     saved = setup.loss
     loss = (
-        Loss(given, task=saved.task, value_range=saved.value_range) if callable(given) else check_loss(given)
+        Loss(given, task=saved.task, value_range=saved.value_range)
+        if callable(given)
+        else in_class_order(check_loss(given), setup.schema.classes)
     )
     declared = (loss.kind.name, loss.kind.tau, loss.kind.costs, loss.task or saved.task, loss.value_range)
     if declared != (saved.kind.name, saved.kind.tau, saved.kind.costs, saved.task, saved.value_range):

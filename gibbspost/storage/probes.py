@@ -1,7 +1,7 @@
 """What the user's functions answer on made-up inputs. The inputs are part of the saved format.
 
 They come from a hash, so they are the same under every NumPy, and no row of the user's data is among them.
-Some lie where the data does, unless the file is older than `Setup.quantiles`.
+Some lie where the data does, as far as `Setup.quantiles` tells.
 """
 
 import hashlib

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from gibbspost.migrations.files import require_distinct_answers
 from gibbspost.records.path import finite_path
 from gibbspost.records.posterior import PosteriorRecord
 from gibbspost.records.selection import SelectionRecord
 from gibbspost.records.sweep import SweepRecord
-from gibbspost.storage.placeholders import require_distinct_answers, with_functions
+from gibbspost.storage.placeholders import model_placeholder, with_functions
 
 
 def restored_selection(selection: SelectionRecord, model: Any, loss: Any) -> SelectionRecord:
@@ -28,24 +29,27 @@ def restored_selection(selection: SelectionRecord, model: Any, loss: Any) -> Sel
 
 def restored_posterior(post: PosteriorRecord, model: Any, loss: Any) -> PosteriorRecord:
     setup = with_functions(post.setup, model, loss)
-    if model is not None and post.sampling.exact_weights is not None:
-        require_distinct_answers(post.setup, post.sampling.exact_weights)
+    placeholder = model_placeholder(post.setup)
+    if (
+        model is not None
+        and placeholder
+        and post.sampling.exact_weights is not None
+        and setup.quantiles is None
+    ):
+        require_distinct_answers(np.asarray(placeholder.answers), post.sampling.exact_weights)
     return replace(post, setup=setup)
 
 
 def restored_sweep(sweep: SweepRecord, model: Any, loss: Any) -> SweepRecord:
-    """A sweep keeps its rows, so its voters, and an older file's rows, can be checked in full."""
-    setup, training, path = with_functions(sweep.setup, model, loss), sweep.training, sweep.path
-    if (
-        model is not None
-        and path.exact
-        and not np.array_equal(finite_path(setup, training).energy, path.energy)
-    ):
+    return replace(sweep, setup=with_functions(sweep.setup, model, loss))
+
+
+def require_same_errors(sweep: SweepRecord, model: Any) -> None:
+    """A sweep that has its rows can check its voters in full."""
+    if model is None or sweep.kept is None or not sweep.path.exact:
+        return
+    if not np.array_equal(finite_path(sweep.setup, sweep.training).energy, sweep.path.energy):
         raise ValueError(
             f"model={model!r} does not reproduce the saved errors on the training rows, so the certificate "
             "is not about it. Pass the one that the result was made with"
         )
-    if setup.terms.seen is None:
-        targets = training.y if setup.schema.classes is None else None
-        setup = replace(setup, terms=setup.terms.knowing(training.X, targets))
-    return replace(sweep, setup=setup)

@@ -60,7 +60,9 @@ def _certificate_rows(
         rows.append(
             _row("for scale", f"always guessing the largest class errs on {setup.baseline:.4f} of the rows")
         )
-    rows += [_row("why not", fault) for fault in setup.terms.faults]
+    guaranteed = all(found.guaranteed for found in issued.values())
+    faults = () if guaranteed else setup.terms.resting_on().faults
+    rows += [_row("why not", fault) for fault in faults]
     # Each predictor has its own count of clipped values, and the first one's is enough.
     cautions = (line for found in issued.values() for line in found.assumptions if isinstance(line, Caution))
     topics = {line.partition(";")[0]: line for line in reversed(list(cautions))}
@@ -153,7 +155,7 @@ def usual_certificates(
     if not isinstance(result, SweepRecord):
         asked = {"loss": loss or usual_loss(result), "given": given}
         return {of: result.certificate(delta, of=of, **asked) for of in usual_predictors(result)}
-    if given is not None or not is_sampled(loss, result.setup.loss):
+    if given is not None or not is_sampled(loss, result.setup.loss, result.setup.schema.classes):
         raise ValueError("a sweep keeps no counts by class; save its posterior(lam), and ask that")
     return {"gibbs": result.certificate_at(result.index(None), delta)}
 

@@ -126,7 +126,7 @@ def test_drop_first_gives_the_differences_of_least_squares():
     design = np.column_stack([X["x"], X["kind"] == "b", X["other"], np.ones(ROWS)])
     assert list(summary.index) == ["w[x]", "w[kind=b]", "w[other]", "w[intercept]"]
     np.testing.assert_allclose(summary["mean"], np.linalg.lstsq(design, y)[0], atol=0.01)
-    assert "drop_first" not in str(summary) + repr(gp.Linear()) and "drop_first=True" in repr(model)
+    assert "drop_first" not in str(summary)
 
 
 def test_a_named_parameter_covers_and_the_others_are_not_flattered():

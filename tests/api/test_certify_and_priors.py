@@ -17,6 +17,8 @@ from gibbspost.api.candidates import candidates
 from gibbspost.api.problem import split_for
 from gibbspost.data import permutation, read
 
+pytestmark = pytest.mark.usefixtures("split_by_place")
+
 M = 48
 TINY = {"chains": 2, "draws": 20, "particles": 32}
 BASES = [gp.Linear(), gp.Kernel(), gp.Stumps()]
@@ -94,7 +96,7 @@ def test_the_held_out_rows_change_nothing_in_the_holdout_baseline(model):
 
 
 def test_certify_pays_for_every_candidate():
-    post = gp.certify(clusters(M, 64, 0), delta=0.1, **TINY)
+    post = gp.certify(clusters(M, 64, 0), delta=0.1, method="seeger", **TINY)
     found = post.certificate()
     assert found.guaranteed
     assert post.evaluate(clusters(500, 64, 1)).gibbs_risk < found.bound < 0.4

@@ -9,6 +9,8 @@ import gibbspost as gp
 from gibbspost import bounds
 from gibbspost.data import permutation
 
+pytestmark = pytest.mark.usefixtures("split_by_place")
+
 matplotlib.use("agg")
 
 ROWS = ["gibbs", "pbgd1", "pbgd2", "pbgd3", "gibbs_learned_prior", "svm", "holdout"]

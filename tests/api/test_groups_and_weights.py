@@ -1,7 +1,5 @@
 """`groups=` and `sample_weight=`: what they do to the posterior and to m, and what they refuse."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,23 +84,3 @@ def test_bad_groups_and_weights_are_refused(options, message):
     for call in (lambda: gp.sample((X, Y), **options), lambda: gp.PBGD().fit(X, Y, **options)):
         with pytest.raises(ValueError, match=message):
             call()
-
-
-@pytest.mark.parametrize(
-    ("name", "values", "warns"),
-    [
-        ("patient", np.arange(300) // 5, True),
-        ("subject_id", np.arange(300) // 10 * 7, True),
-        ("code", [f"P{i // 4:04}" for i in range(300)], True),
-        ("patient_age", np.arange(300) % 60, False),
-        ("group", np.arange(300) % 3, False),
-        ("state", [f"{a}{b}" for a in "ABCDE" for b in "FGHIJKLMNO"] * 6, False),
-        ("site", pd.Categorical(np.arange(300) % 20), False),
-    ],
-)
-def test_only_a_repeated_identifier_is_pointed_out(name, values, warns):
-    table = pd.DataFrame({name: values, "x": np.linspace(0, 1, 300), "y": np.arange(300) % 2})
-    with warnings.catch_warnings(record=True, action="always") as seen:
-        read(table, target="y")
-    assert [f"groups={name!r}" in str(warning.message) for warning in seen] == [True] * warns
-    read(table, target="y", groups=name)

@@ -68,11 +68,6 @@ def test_auc_counts_the_smaller_class():
     assert_chernoff(gp.holdout(fitted, (X[100:], Y[100:]), loss="auc"), risk, (Y[100:] == "sick").sum())
 
 
-def test_a_repeated_identifier_is_pointed_out():
-    with pytest.warns(UserWarning, match="groups='patient'"):
-        gp.holdout(lambda rows: Y, pd.DataFrame({"patient": GROUPS, "y": Y}), target="y")
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -74,9 +74,9 @@ def test_a_file_of_the_first_format_is_verified_and_has_no_draw(name):
     if name in ("stumps", "voters_selection"):
         label = result.classes[0]
         for ask in ({"of": "draw"}, {"given": label}, {"loss": COSTS}):
-            with pytest.raises(ValueError, match="older gibbspost"):
+            with pytest.raises(ValueError, match="did not record"):
                 result.certificate(**ask)
-        with pytest.raises(ValueError, match="older gibbspost"):
+        with pytest.raises(ValueError, match="did not record"):
             result.predict_draw(data[0])
 
 
@@ -123,8 +123,7 @@ def test_every_edited_number_is_caught(name):
                 assert "not verified" in str(error) or "groups" in str(error), path
             else:
                 missed.add(path)
-    # Where no row is set aside, the split's seed decides nothing.
-    assert missed == ({".setup.terms.provenance.split_seed"} if name == "sum" else set())
+    assert not missed
     assert len(tried) > 12
 
 

@@ -18,6 +18,8 @@ from tests.editing import edited
 from tests.exact import Arcs, halfplane_risk, noisy_halfplane
 from tests.sampling.support import LIMIT, PLAIN, assert_matches_arcs, chain_misfit, thorough, tiny
 
+pytestmark = pytest.mark.usefixtures("split_by_place")
+
 X, y = noisy_halfplane()
 # One column and the intercept make two features.
 COLUMN = 50 + 10 * X[:, :1]

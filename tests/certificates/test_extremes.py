@@ -9,6 +9,8 @@ import gibbspost as gp
 from gibbspost.data import permutation
 from gibbspost.results.base import record_of
 
+pytestmark = pytest.mark.usefixtures("split_by_place")
+
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((60, 2))
 Y = ((X[:, 0] > 0) ^ (RNG.random(60) < 0.15)).astype(int)

@@ -73,7 +73,7 @@ def test_an_older_pickles_kernel_voters_are_checked(rows):
     fitted = gp.PBSC(model=KERNEL, aligned=False).fit(rows, Y)
     assert pickle.loads(pickle.dumps(fitted)).certificate().guaranteed
     fitted._terms = copy.copy(fitted._terms)
-    del vars(fitted._terms)["seen"]
+    del vars(fitted._terms)["seen"], fitted._terms.provenance["split_key"]
     assert pickle.loads(pickle.dumps(fitted)).certificate().guaranteed == (rows is X)
 
 

@@ -10,6 +10,8 @@ from gibbspost.models.ensemble import Ensemble
 from gibbspost.records.measuring import measure_ensemble
 from gibbspost.records.pick import draws_khat, pick_chain
 
+pytestmark = pytest.mark.usefixtures("split_by_place")
+
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(120, 2))
 Y = (X[:, 0] + RNG.normal(size=120) > 0.3).astype(int)

@@ -9,6 +9,8 @@ from gibbspost import bounds
 from gibbspost.data import permutation
 from gibbspost.records import assembly
 
+pytestmark = pytest.mark.usefixtures("split_by_place")
+
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(400, 2))
 Y = (X[:, 0] + 0.2 * RNG.normal(size=400) > 0.5).astype(int)

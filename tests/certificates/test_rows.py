@@ -8,7 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import gibbspost as gp
-from gibbspost.data.repeats import count_copies, remember, row_hashes
+from gibbspost.data import Rows
+from gibbspost.data.repeats import find_copies, remember, row_hashes
 
 RNG = np.random.default_rng(0)
 X, FRESH = RNG.standard_normal((2, 300, 5))
@@ -65,10 +66,9 @@ def test_repeats_by_chance_raise_no_alarm(kind, n):
     rows, fresh = (DISCRETE[kind](rng, count).astype(float) for count in (n, 3 * n))
     assert len(np.unique(rows, axis=0)) < n
     assert certificate(rows, np.arange(n) % 2).guaranteed
-    seen = remember(rows, count_copies(rows))
-    for known in (seen, seen.blurred()):
-        assert not known.include_some_of(fresh)
-        assert known.include_some_of(rows[::-1])
+    seen = remember(rows, find_copies(Rows(rows, np.zeros(n)), regression=False)[1])
+    assert not seen.include_some_of(fresh)
+    assert seen.include_some_of(rows[::-1])
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_repeats_by_chance_raise_no_alarm(kind, n):
 def test_holdout_knows_our_own_training_rows_in_any_order_or_subset(kind, tmp_path):
     def reloaded():
         gp.sample((X, Y), 1.0, model=VOTERS).save(tmp_path / "post.nc")
-        return gp.load(tmp_path / "post.nc", model=VOTERS)
+        return gp.load(tmp_path / "post.nc", model=VOTERS, data=(X, Y))
 
     fitted = {
         "learner": lambda: gp.PBGD().fit(X, Y),
@@ -98,9 +98,3 @@ def test_holdout_knows_a_tables_rows_through_its_encoding():
     fitted = gp.PBGD().fit(table[:200], Y[:200])
     assert not gp.holdout(fitted, (table[190:], Y[190:])).guaranteed
     assert gp.holdout(fitted, (table[200:], Y[200:])).guaranteed
-
-
-def test_a_files_marks_match_many_rows_that_were_never_seen():
-    blurred = remember(X, 0).blurred()
-    marks = row_hashes(RNG.standard_normal((10_000, 5))) >> np.uint64(64 - blurred.bits)
-    assert 0.05 < np.isin(marks, blurred.marks).mean() < 0.13

@@ -7,6 +7,8 @@ from scipy.stats import chisquare
 
 from gibbspost.data import permutation, prepare, read
 
+pytestmark = pytest.mark.usefixtures("split_by_place")
+
 
 def dataset(m, edit=lambda X: X):
     return read((edit(np.random.default_rng(1).normal(size=(m, 2))), np.arange(m) % 2))

@@ -97,20 +97,12 @@ def test_a_column_that_is_empty_in_new_rows_is_reported(name):
     schema.encode(frame.assign(**{name: frame[name].where(frame.index > 0)}))
 
 
-def test_an_index_is_noticed_though_it_repeats(saved):
-    frame = pd.concat([table()[:20]] * 2)
-    for data in (saved(frame, index=True), frame.reset_index(), frame.reset_index(names="user_id")):
-        with pytest.warns(UserWarning, match="row identifier or a saved index"):
-            read(data, target="y")
-    read(table(index=[0.5, 0.7], site_id=[1, 2, 3]), target="y")
-
-
-def test_a_level_that_only_the_reserve_missed_is_no_news(tmp_path):
+@pytest.mark.usefixtures("split_by_place")
+def test_a_level_that_only_the_reserve_missed_is_no_news():
     frame = table(town=["Ayr", "Ely"])
     frame.loc[prepare(read(frame, target="y")).split.certified_rows[0], "town"] = "Rye"
     voters = gp.Voters([lambda X: np.where(X[:, 0] > 7, "yes", "no")])
-    gp.sample(frame, 1.0, target="y", model=voters).save(tmp_path / "post.nc")
-    post = gp.load(tmp_path / "post.nc", model=voters)
-    assert len(post.predict(frame)) == M and b"rye" not in (tmp_path / "post.nc").read_bytes().split(b'"')
+    post = gp.sample(frame, 1.0, target="y", model=voters)
+    assert len(post.predict(frame)) == M
     with pytest.warns(UserWarning, match=r"50.0% of rows.*zeros: 'hay'\."):
         post.predict(table(town=["Rye", "Hay"]))

@@ -6,7 +6,7 @@ import pytest
 
 from gibbspost.data import permutation, prepare, read
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("split_by_place")]
 
 M = 100
 FIT, CERTIFIED = permutation(M, 0)[:10], permutation(M, 0)[10:]
@@ -125,17 +125,6 @@ def test_the_category_dtype_keeps_case_and_only_the_levels_in_the_reserve():
     assert fit(table(gene=genes)).schema.names[3:] == ("gene=Aa", "gene=aa")
     with pytest.warns(UserWarning, match="'Aa', 'aa' are read as one level"):
         fit(table(gene=genes.astype(str)))
-
-
-@pytest.mark.parametrize(
-    ("name", "values"),
-    [("n", np.arange(M)), ("patientId", np.arange(M) ** 2), ("who", [f"p{i}" for i in range(M)])],
-)
-def test_identifiers_are_pointed_out(name, values):
-    frame = table(**{name: values})
-    with pytest.warns(UserWarning, match=rf"row identifier.*drop=\['{name}'\]"):
-        fit(frame)
-    assert fit(frame, drop=name).schema.source_columns == ("size", "colour", "colour")
 
 
 def test_labels_ignore_spaces_and_case():

@@ -18,6 +18,8 @@ from gibbspost.models.linear import Linear
 from gibbspost.models.stumps import Stumps
 from gibbspost.models.voters import Voters
 
+pytestmark = pytest.mark.usefixtures("split_by_place")
+
 NARROW = Kernel(gamma=1e3, standardize=False)
 STANDARD = {"factor_two", "tandem", "c_bound"}
 

@@ -18,6 +18,8 @@ from gibbspost.models.linear import Linear
 from gibbspost.models.means.logistic import learn_logistic_mean
 from gibbspost.models.stumps import Stumps
 
+pytestmark = pytest.mark.usefixtures("split_by_place")
+
 RAW = Linear(standardize=False, intercept=False)
 
 

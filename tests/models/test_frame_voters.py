@@ -69,7 +69,7 @@ def test_a_learner_takes_pipelines_beside_functions_of_the_encoded_rows():
     signs = [np.where(NEW["age"] > 0, 1, -1), np.where(VOTERS[2].predict(NEW) == "yes", 1, -1)]
     known = NEW["age"].notna()
     assert fitted.decision_function(NEW)[known] == pytest.approx((fitted.coef_ @ signs)[known])
-    assert widths == {3}
+    assert widths == {2, 3}  # It is tried once on the table's own width.
 
 
 class AboveTheBatchsMean:

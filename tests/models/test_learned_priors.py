@@ -9,10 +9,12 @@ import gibbspost as gp
 from gibbspost.api.problem import make_problem, split_for
 from gibbspost.data import Rows, read
 from gibbspost.models.blended_prior import BlendedPrior
-from gibbspost.models.means import ridge, trees
+from gibbspost.models.means import fourier_ridge as ridge
+from gibbspost.models.means import trees
 from gibbspost.models.means.held_out import folds_of, signed_targets
 from gibbspost.models.scaling import fit_scaling
 
+pytestmark = pytest.mark.usefixtures("split_by_place")
 M = 80
 MODELS = [BlendedPrior(0.5), *map(gp.LearnedPrior, [gp.Linear(), gp.Stumps(2), gp.Kernel(), gp.MLP(2)])]
 
@@ -85,14 +87,15 @@ def test_a_ridges_held_out_scores_are_those_of_a_fit_without_the_example(groups)
     assert groups is None or (folds.reshape(-1, 3) == folds[::3, None]).all()
 
 
-def test_a_ridge_on_centres_learns_a_ring(monkeypatch):
+@pytest.mark.parametrize("frequencies", [60, 600])
+def test_a_ridge_on_many_rows_learns_a_ring(frequencies, monkeypatch):
     monkeypatch.setattr(ridge, "TUNING_ROWS", 100)
-    monkeypatch.setattr(ridge, "_CENTRES", 60)
+    monkeypatch.setattr(ridge, "_FREQUENCIES", frequencies)
     X = np.random.default_rng(0).standard_normal((1000, 2))
     y = ((X**2).sum(axis=1) > 1.4).astype(int)
     rows, held = Rows(X[:500], y[:500]), np.arange(500) % 5 == 0
-    fit, scores = ridge.fit_ridge(rows, 1, fit_scaling(rows.X, standardize=True), held)
-    assert len(fit.centres) == 60
+    fit, scores = ridge.fit_ridge(rows, 1, fit_scaling(rows.X, standardize=True), held, 0)
+    assert len(fit.weights) == 2 * frequencies + 1
     assert np.mean((scores[:, 0] > 0) == rows.y[held]) > 0.9
     assert np.mean((fit.scores(X[500:])[:, 0] > 0) == y[500:]) > 0.93
 

@@ -193,3 +193,14 @@ def test_a_local_bound_takes_eta(exact):
     assert (searched.to_dict()["eta"], searched.penalty) == (3, exact.local_bound().penalty)
     with pytest.raises(ValueError, match=r"exp\(eta\) - 1"):
         exact.local_bound(lam=0.5, beta=0.1, eta=3)
+
+
+def test_integration_that_cannot_work_is_not_called_agreement():
+    import numpyro
+    import numpyro.distributions as dist
+
+    model = gp.Model(lambda: numpyro.sample("s", dist.HalfNormal(1.0)), lambda s, X: s[None])
+    loss = gp.Loss(lambda s, y: -dist.Normal(0.0, s).log_prob(y), task="regression")
+    swept = gp.sweep((None, np.random.default_rng(0).normal(size=20)), [1.0], model=model, loss=loss)
+    assert abs(swept.log_z[0] - swept.log_z_ti[0]) > 5
+    assert "integration" in " ".join(swept.diagnostics.problems) and "log Z agree" not in str(swept)

@@ -12,6 +12,8 @@ from gibbspost.certificates.gibbs import LEARNED_C, gibbs_certificate
 from gibbspost.certificates.terms import Terms
 from gibbspost.data import permutation
 
+pytestmark = pytest.mark.usefixtures("split_by_place")
+
 STARVED = {"chains": 2, "draws": 4, "particles": 8, "moves": 0, "progress": False}
 POINTS = np.random.default_rng(0).standard_normal((150, 2))
 FLIP = 0.15

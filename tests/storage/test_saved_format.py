@@ -31,7 +31,7 @@ FIELDS = {
     "setup": "predictor loss schema terms model m delta baseline notes quantiles target_quantiles",
     "training": "X y certified",
     "terms": "m faults assumptions choices provenance seen",
-    "seen_rows": "marks bits chance total",
+    "seen_rows": "marks chance total",
     "counts": "sizes risks joint_errors confusion",
     "pick": "place evidence choices",
     "choice": "name share others",
@@ -131,8 +131,8 @@ def test_another_programs_netcdf_is_refused(file):
 
 def test_a_newer_format_is_refused(file):
     with h5py.File(file, "r+") as stored:
-        stored.attrs["gibbspost_format"] = 3
-    with pytest.raises(ValueError, match=r"format version 3.*upgrade"):
+        stored.attrs["gibbspost_format"] = 4
+    with pytest.raises(ValueError, match=r"format version 4.*upgrade"):
         gp.load(file)
 
 
@@ -155,7 +155,7 @@ def test_a_changed_file_gives_no_certificate(file, change):
 
 def test_only_listed_classes_are_built_or_stored():
     with pytest.raises(KeyError):
-        codec.Decoder(None).decode({"class": "pathlib.Path", "fields": {}})
+        codec.Decoder(None, None).decode({"class": "pathlib.Path", "fields": {}})
     with pytest.raises(TypeError, match="no place for a function"):
         codec.Encoder({}, lambda value: value).encode(lambda: None)
 

@@ -97,12 +97,12 @@ def test_other_functions_are_refused(file, given, message):
 
 
 def test_a_sweep_needs_its_functions_only_to_continue(swept, post, tmp_path):
-    swept.save(tmp_path / "swept.nc")
+    swept.save(tmp_path / "swept.nc", include_rows=True)
     loaded = gp.load(tmp_path / "swept.nc")
     assert repr(loaded) == repr(swept)
     with pytest.raises(ValueError, match=r"load\(path, model="):
         loaded.posterior(draws=50)
-    loaded.save(tmp_path / "swept.nc")
+    loaded.save(tmp_path / "swept.nc", include_rows=True)
     again = gp.load(
         tmp_path / "swept.nc", model=swept._record.setup.predictor.model, loss=swept._record.setup.loss
     )

@@ -35,8 +35,6 @@ def assert_same(first, second):
             ours, theirs = getattr(first, field.name), getattr(second, field.name)
             if field.name == "provenance":
                 ours = {"version": gp.__version__, **ours}
-            if field.name == "seen":
-                ours = ours.blurred()
             assert_same(ours, theirs)
     elif isinstance(first, dict):
         assert_same(list(first.items()), list(second.items()))
@@ -50,7 +48,7 @@ def assert_same(first, second):
 
 
 def reloaded(result, folder):
-    result.save(folder / "result.nc")
+    result.save(folder / "result.nc", include_rows=True)
     return gp.load(folder / "result.nc")
 
 
@@ -173,7 +171,9 @@ def test_the_codec_keeps_types_through_strict_json():
     }
     encoder = codec.Encoder({}, lambda each: each)
     text, variables = json.dumps(encoder.encode(value), allow_nan=False), encoder.variables()
-    decoder = codec.Decoder(lambda name, start, count: variables[name.split("/")[1]][start : start + count])
+    decoder = codec.Decoder(
+        lambda name, start, count: variables[name.split("/")[1]][start : start + count], None
+    )
     decoded = decoder.decode(json.loads(text))
     assert_same(value, decoded)
     assert decoded["arrays"][1].flags.f_contiguous
@@ -193,13 +193,13 @@ def test_arviz_opens_each_kind(post, swept, selection, tmp_path):
     np.testing.assert_array_equal(opened["posterior_0"]["w"], selection.posteriors[0].draws["w"])
 
 
-def test_the_draws_are_stored_once_and_only_a_sweep_holds_rows(post, swept, selection, tmp_path):
+def test_the_draws_are_stored_once_and_no_row_at_all(post, swept, selection, tmp_path):
     def count(result, value):
         result.save(tmp_path / "result.nc")
         return (tmp_path / "result.nc").read_bytes().count(np.float64(value).tobytes())
 
     assert count(post, post.draws["w"][1, 7, 0]) == 1
-    assert [count(each, TABLE.iloc[5, 0]) for each in (post, selection, swept)] == [0, 0, 1]
+    assert [count(each, TABLE.iloc[5, 0]) for each in (post, selection, swept)] == [0, 0, 0]
 
 
 def test_another_process_predicts_without_jax(post, swept, tmp_path):
@@ -216,7 +216,7 @@ def test_another_process_predicts_without_jax(post, swept, tmp_path):
 
 
 def test_killing_a_save_leaves_the_older_file_whole(post, swept, tmp_path):
-    post.save(tmp_path / "old.nc")
+    post.save(tmp_path / "old.nc", include_rows=True)
     swept.save(tmp_path / "new.nc")
     script = (
         "import os, signal, sys, gibbspost as gp; new = gp.load(sys.argv[1]); "

@@ -43,12 +43,13 @@ def saved(tmp_path_factory):
 @pytest.mark.parametrize("name", ["result.nc", "plot.pdf", "predictions.csv"])
 def test_a_full_disk_is_one_line_and_leaves_the_older_file(saved, name, tmp_path, capsys):
     path, rows = tmp_path / name, str(saved / "rows.csv")
-    path.write_text("older")
+    older = (saved / "post.nc").read_bytes() if name == "result.nc" else b"prediction\nolder\n"
+    path.write_bytes(older)
     command = ["predict", str(saved / "post.nc"), rows] if "csv" in name else ["sample", rows, *QUICK]
     with full_disk():
         status = main([*command, "--plot" if "pdf" in name else "--out", str(path)])
     (line,) = (line for line in capsys.readouterr().err.splitlines() if "warning" not in line)
-    assert (status, path.read_text(), os.listdir(tmp_path)) == (2, "older", [name])
+    assert (status, path.read_bytes(), os.listdir(tmp_path)) == (2, older, [name])
     assert "too large" in line and name in line
 
 

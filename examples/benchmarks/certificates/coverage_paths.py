@@ -50,7 +50,8 @@ class Trial:
 
     @property
     def seeds(self) -> dict[str, int]:
-        return {"seed": self.seed, "split_seed": self.seed}
+        """Every data set has the default `split_seed`, which must serve sorted rows too."""
+        return {"seed": self.seed}
 
     def risk(self, fitted: Any, of: str = "gibbs") -> float:
         """The true risk, summed over the whole source."""
@@ -316,7 +317,7 @@ def learned(trial: Trial) -> Claims:
         "PBSC": gp.PBSC(aligned=False, model=gp.Kernel(gamma=4.0), margin_scale=1.0),
     }
     for name, learner in learners.items():
-        yield from trial.both(name, learner.set_params(random_state=trial.seed).fit(*trial.data))
+        yield from trial.both(name, learner.fit(*trial.data))
 
 
 def held_out(trial: Trial) -> Claims:

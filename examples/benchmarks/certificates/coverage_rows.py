@@ -54,7 +54,7 @@ def grouped_learners(trial: Trial) -> Claims:
     data, groups = in_groups(trial)
     narrow = gp.Kernel(gamma=20.0)
     for learner in (gp.PBGD(variant=2, model=narrow), gp.PBSC(aligned=False, model=narrow, margin_scale=1.0)):
-        learner.set_params(random_state=trial.seed).fit(*data, groups=groups)
+        learner.fit(*data, groups=groups)
         yield from trial.both(f"groups: {type(learner).__name__}", learner)
 
 

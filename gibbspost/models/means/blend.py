@@ -1,16 +1,17 @@
-"""A weighted sum of two kernel ridge fits and two ensembles of trees."""
+"""A weighted sum of two ridge fits and two ensembles of trees."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from gibbspost.data import Rows
+from gibbspost.models.base import RowMap
 from gibbspost.models.linear_scores import MeanFunction
+from gibbspost.models.means.fourier_ridge import TUNING_ROWS, Ridge
 from gibbspost.models.means.held_out import folds_of, folds_to_hold_out, misfit
-from gibbspost.models.means.ridge import TUNING_ROWS, KernelRidge, fit_ridge
 from gibbspost.models.means.trees import Trees, grow_forest, grow_greedy
 from gibbspost.models.scaling import Scaling, fit_scaling
 
@@ -28,8 +29,8 @@ _FAR = 1e6
 class Blend(MeanFunction):
     """Each member is scaled by its weight already, and is empty at a weight of 0. `recipe` names them."""
 
-    standardized: KernelRidge
-    unscaled: KernelRidge
+    standardized: Ridge
+    unscaled: Ridge
     forest: Trees
     greedy: Trees
     recipe: str
@@ -42,6 +43,13 @@ class Blend(MeanFunction):
     def notes(self) -> tuple[str, ...]:
         return (f"The prior's mean is {self.recipe}.",)
 
+    def with_rows_mapped(self, change: RowMap) -> "Blend":
+        return replace(
+            self,
+            standardized=self.standardized.with_rows_mapped(change),
+            unscaled=self.unscaled.with_rows_mapped(change),
+        )
+
 
 class Blended(NamedTuple):
     """A blend, and its `scores` on the rows that were `held_out`."""
@@ -51,7 +59,9 @@ class Blended(NamedTuple):
     scores: np.ndarray
 
 
-def learn_blend(rows: Rows, outputs: int, seed: int) -> Blended:
+def learn_blend(
+    rows: Rows, outputs: int, seed: int, fit_ridge: Callable[..., tuple[Ridge, np.ndarray]]
+) -> Blended:
     """Fit each member, and weigh it by how well it scores the rows that it was not fitted on."""
     folds = folds_of(rows, _FOLDS)
     # On many rows a ridge has no leave-one-out scores, so all members are judged on the first fold.
@@ -62,8 +72,8 @@ def learn_blend(rows: Rows, outputs: int, seed: int) -> Blended:
     largest = standard.scale[np.ptp(rows.X, axis=0) > 0].max(initial=0) or 1.0
     common = Scaling(standard.center, np.full_like(standard.scale, largest), _FAR)
     unclipped = Scaling(standard.center, standard.scale, _FAR)
-    standardized, first = fit_ridge(rows, outputs, standard, held)
-    unscaled, second = fit_ridge(rows, outputs, common, held)
+    standardized, first = fit_ridge(rows, outputs, standard, held, seed)
+    unscaled, second = fit_ridge(rows, outputs, common, held, seed)
 
     def held_out_scores(grow: Callable[..., Trees]) -> np.ndarray:
         scores = np.zeros((len(rows.y), outputs))

@@ -17,9 +17,11 @@ from gibbspost._support.atomic import check_writable, replacing
 from gibbspost._support.messages import warn
 from gibbspost.sampling.plan import Arrays
 
-FORMAT = 2
-_WITHOUT_CHECKSUM = 1  # the format of version 0.1.0
-_UNCHECKED = "unchecked"
+Sections = dict[str, Arrays]
+# From (the file's format, its sections, whether they match its checksum) to today's sections, or None.
+Upgrade = Callable[[int, Sections, bool], Sections | None]
+
+FORMAT = 3
 _LEAST_SECONDS = 0.5
 _REST = 20  # Writing takes at most about one part in this many of the time.
 
@@ -27,25 +29,22 @@ _REST = 20  # Writing takes at most about one part in this many of the time.
 class Checkpoint:
     """The checkpoint at `path`, for the call that `identity` describes. With no path it keeps nothing."""
 
-    def __init__(self, path: str | os.PathLike[str] | None, identity: str = "") -> None:
+    def __init__(
+        self, path: str | os.PathLike[str] | None, identity: str = "", upgrade: Upgrade | None = None
+    ) -> None:
         self._path = None if path is None else check_writable(path)
         self._sections: dict[str, Callable[[], Arrays]] = {}
         self._lock, self._due, self._warned = threading.Lock(), 0.0, False
         if self._path is not None and self._path.exists() and self._path.stat().st_size:
-            self._read()
-        self.claim("call", _sealed(identity))
-        if _UNCHECKED in self._sections:
-            warn(
-                f"The checkpoint {self._path} was begun by version 0.1.0, which wrote no checksum. The "
-                "certificate holds only if nobody has edited the file; if in doubt, delete it and run again."
-            )
+            self._read(upgrade)
+        self.claim("call", identity)
 
     @property
     def active(self) -> bool:
         return self._path is not None
 
-    def _read(self) -> None:
-        sections: dict[str, Arrays] = {}
+    def _read(self, upgrade: Upgrade | None) -> None:
+        sections: Sections = {}
         try:
             with open(str(self._path), "rb") as file, np.load(file, allow_pickle=False) as stored:
                 flat = dict(stored)
@@ -53,25 +52,21 @@ class Checkpoint:
             for key, values in flat.items():
                 section, name = key.split(":")
                 sections.setdefault(section, {})[name] = values
-            identity = str(sections["call"]["identity"])
+            sections["call"]["identity"].item()
         except MemoryError:
             raise
         except Exception:  # zipfile and NumPy's parser each fail in many ways.
             raise ValueError(f"{self._path} is not a whole gibbspost checkpoint; give another path") from None
-        if version == _WITHOUT_CHECKSUM and not checksum:
-            # The mark is saved again with the rest, so that a new checksum does not vouch for old contents.
-            sections |= {
-                "call": {"identity": np.asarray(_sealed(identity))},
-                _UNCHECKED: {"mark": np.ones(1)},
-            }
-        elif version > FORMAT:
+        if version > FORMAT:
             raise ValueError(f"{self._path} has checkpoint format {version}; this version reads {FORMAT}")
-        elif version != FORMAT or checksum != _checksum(flat):
+        intact = checksum == _checksum(flat)
+        current = sections if intact and version == FORMAT else upgrade and upgrade(version, sections, intact)
+        if not current:
             raise ValueError(
                 f"the checkpoint {self._path} does not match its checksum: it is damaged, or was changed "
                 "after it was written. Delete it, or give another path"
             )
-        self._sections = {section: arrays.copy for section, arrays in sections.items()}
+        self._sections = {section: arrays.copy for section, arrays in current.items()}
 
     def claim(self, section: str, identity: str) -> None:
         """Refuse a file that holds this section for anything but `identity`."""
@@ -82,6 +77,10 @@ class Checkpoint:
                 "repeat the first call, or give another path"
             )
         self._sections[section] = {"identity": np.asarray(identity)}.copy
+
+    def discard(self, kind: str) -> None:
+        """Forget the sections of this kind, in every run of the call."""
+        self._sections = {name: kept for name, kept in self._sections.items() if not name.endswith(kind)}
 
     def get(self, section: str) -> Arrays | None:
         return self._sections[section]() if self.active and section in self._sections else None
@@ -95,7 +94,7 @@ class Checkpoint:
                 self.flush()
 
     def flush(self) -> None:
-        """Write the file. If that fails, the older one stays and the run goes on."""
+        """Write the file. If that fails, the last one stays and the run goes on."""
         if self._path is None:
             return
         with self._lock:
@@ -114,11 +113,6 @@ class Checkpoint:
                         "on, but a restart may have to repeat its work."
                     )
             self._due = time.monotonic() + max(_LEAST_SECONDS, _REST * (time.monotonic() - began))
-
-
-def _sealed(identity: str) -> str:
-    """Format 1 holds the bare identity, so a newer file cannot pass for one to shed its checksum."""
-    return hashlib.sha256(identity.encode()).hexdigest()
 
 
 def _checksum(flat: Arrays) -> str:

@@ -133,7 +133,9 @@ def test_a_file_that_is_not_a_checkpoint_is_refused_and_left_whole(finished, kin
     ("dropped", "version", "words"),
     [
         ((), 2, "checksum"),
-        ((), 1, "checksum"),
+        ((), 3, "checksum"),
+        ((), 1, "other data or options"),
+        (("sha256",), 3, "checksum"),
         (("sha256",), 2, "checksum"),
         (("sha256",), 1, "other data or options"),
         (("sha256", "call:identity"), 1, "not a whole"),
@@ -147,13 +149,3 @@ def test_an_edited_checkpoint_is_refused_with_or_without_its_checksum(
     np.savez(tmp_path / "run.npz", **arrays | {"format": version})
     with pytest.raises(ValueError, match=words):
         run("sample", tmp_path / "run.npz")
-
-
-def test_a_checkpoint_without_a_checksum_warns_on_every_resume(tmp_path):
-    path = tmp_path / "run.npz"
-    np.savez(path, format=1, **{"call:identity": "call", "anneal:log_z": -3.0})
-    for _ in range(2):
-        with pytest.warns(UserWarning, match="no checksum"):
-            kept = checkpoint.Checkpoint(path, "call")
-        assert kept.get("anneal")["log_z"] == -3
-        kept.flush()

@@ -1,23 +1,50 @@
-"""The list that `certify` had in version 0.1.0. Its checkpoints name their winner's place in it."""
+"""What `certify` chose among in formats 1 and 2. A checkpoint names only the winner's place."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from gibbspost.api.candidates import Candidate
 from gibbspost.data import Dataset, Prepared
+from gibbspost.migrations.checkpoints import ORIGIN
+from gibbspost.migrations.ridge import fit_on_rows
 from gibbspost.models.base import ModelSpec
+from gibbspost.models.blended_prior import BlendedPrior, Candidate
 from gibbspost.models.feature_models import FeatureModel
 from gibbspost.models.kernel import Kernel, fit_kernel
 from gibbspost.models.learned_prior import LearnedPrior
 from gibbspost.models.linear import Linear
 from gibbspost.models.stumps import Stumps
+from gibbspost.sampling.options import Run
+
+Splitter = Callable[[ModelSpec], Prepared]
 
 
-def first_candidates(
-    dataset: Dataset, winner: int, split: Callable[[ModelSpec], Prepared]
+def resumed_method(run: Run, method: str) -> str:
+    """The default was Seeger's bound, so a call that names no method may have aimed at that."""
+    origin = run.checkpoint.get(ORIGIN)
+    return "seeger" if origin is not None and origin["by_default"] else method
+
+
+def resumed_candidates(
+    run: Run, listed: list[Candidate], dataset: Dataset, split: Splitter
 ) -> list[Candidate]:
-    """Its numbers belong to the checkpoints' format."""
+    """The list that the run's checkpoint was begun with. `listed` is today's."""
+    winner = run.checkpoint.get("winner")
+    if run.checkpoint.get(ORIGIN) is None or winner is None:
+        return listed
+    if "lam" not in winner:
+        return _first_candidates(dataset, int(winner["index"]), split)
+    return [
+        each._replace(model=replace(each.model, fit_ridge=fit_on_rows))
+        if isinstance(each.model, BlendedPrior)
+        else each
+        for each in listed
+    ]
+
+
+def _first_candidates(dataset: Dataset, winner: int, split: Splitter) -> list[Candidate]:
+    """Those of format 1."""
     models = _models(dataset.m, dataset.table.shape[1], len(np.asarray(dataset.classes)))
     listed = [Candidate(model, model.describe(), 1 / len(models)) for model in models]
     if dataset.m <= 20_000 and len(models) > 3:

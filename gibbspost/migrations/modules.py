@@ -1,15 +1,19 @@
-"""Pickles name the module of each class. This keeps older ones loading, wherever the class is now."""
+"""Pickles name the module of each class. This finds the class, wherever it is now."""
 
+from collections.abc import Callable
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-# Each module that is gone, and the modules that now hold its classes and functions.
+_PACKAGE = "gibbspost"
+_RENAMED = {"StandIn": "Placeholder"}
+# Each module that is gone or has lost a class, and the modules that now hold its classes and functions.
 MOVED = {
     "learners.vote_bounds": ("certificates.vote",),
     "learners.voter_sets": ("models.voter_sets",),
     "models.features": ("models.scaling", "models.linear", "models.stumps", "models.kernel"),
+    "models.means.ridge": ("migrations.ridge",),
     "models.predictors": ("models.linear_scores", "models.network", "models.voters"),
     "models.spec": (
         "models.linear",
@@ -22,10 +26,12 @@ MOVED = {
     ),
     "models.user_functions": ("models.user.predictor",),
     "results.certificate": ("certificates.certificate", "certificates.terms"),
+    "results.comparison": ("records.comparison",),
     "results.diagnostics": ("records.diagnostics",),
     "results.evaluation": ("records.evaluation",),
     "results.evidence": ("certificates.evidence",),
     "results.path": ("records.path",),
+    "results.posterior": ("records.posterior",),
     "results.setup": ("records.setup",),
     "results.stand_ins": ("storage.placeholders",),
     "sampling.tuning": ("sampling.plan",),
@@ -38,16 +44,23 @@ class Finder:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         package, _, rest = name.partition(".")
         loader: Any = self
-        return ModuleSpec(name, loader) if package == __package__ and rest in MOVED else None
+        return ModuleSpec(name, loader) if package == _PACKAGE and rest in MOVED else None
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        def forward(name: str) -> Any:
-            for home in () if name.startswith("__") else MOVED[module.__name__.partition(".")[2]]:
-                if name in (found := vars(import_module(f"{__package__}.{home}"))):
-                    return found[name]
-            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+        vars(module)["__getattr__"] = forwarding(module.__name__)
 
-        vars(module)["__getattr__"] = forward
+
+def forwarding(module: str) -> Callable[[str], Any]:
+    """A module's `__getattr__`, which gives what the module once held."""
+
+    def forward(name: str) -> Any:
+        today = _RENAMED.get(name, name)
+        for home in () if name.startswith("__") else MOVED[module.partition(".")[2]]:
+            if today in (found := vars(import_module(f"{_PACKAGE}.{home}"))):
+                return found[today]
+        raise AttributeError(f"module {module!r} has no attribute {name!r}")
+
+    return forward

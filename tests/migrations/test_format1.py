@@ -46,7 +46,7 @@ def unpickle(name):
 def test_a_saved_result_answers_as_it_did_and_can_be_saved_again(name, tmp_path):
     result = load(name)
     assert_answers_as_then(name, result)
-    result.save(tmp_path / "again.nc")
+    result.save(tmp_path / "again.nc", include_rows=True)
     again = gp.load(tmp_path / "again.nc", **FUNCTIONS.get(name, {}))
     assert_answers_as_then(name, again)
     assert repr(again) == repr(result)
@@ -135,3 +135,11 @@ def test_a_released_checkpoint_still_refuses_another_call(tmp_path):
     path.write_bytes((FOLDER / "drawing.ckpt").read_bytes())
     with pytest.raises(ValueError, match="other data or options"):
         RUNS["drawing"](checkpoint=path, seed=1)
+
+
+def test_a_checkpoint_without_a_checksum_warns_on_every_resume(tmp_path):
+    path = tmp_path / "run.ckpt"
+    path.write_bytes((FOLDER / "annealing.ckpt").read_bytes())
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="no checksum"):
+            RUNS["annealing"](checkpoint=path)
