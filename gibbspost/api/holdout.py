@@ -100,9 +100,9 @@ def holdout(
     _check_question(loss := check_loss(loss), given)
     task, classes = data_task(loss), known_classes(classifier)
     own = fitted_by_us(classifier)
-    fitted_groups = None if own is None else own.schema.groups
+    fitted = None if own is None else own.schema
     rows = read_unencoded(
-        data, target=target, drop=drop, task=task, classes=classes, groups=groups, usual_groups=fitted_groups
+        data, target=target, drop=drop, task=task, classes=classes, groups=groups, fitted=fitted
     )
     has_lost_groups = rows.groups is None and not rows.independent and own is not None and own.had_groups
     return certify_held_out(classifier, rows, delta, *[NO_GROUPS] * has_lost_groups, loss=loss, given=given)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gibbspost.tables.libraries import is_pandas
+from gibbspost.tables.notation import Notation
 
 from . import labels, row_values
 from .arrays import as_matrix
@@ -39,6 +40,7 @@ class Dataset:
         ignored: Which rows set no scale, if any: those of weight 0.
         certifiable: Whether the default reserve must keep rows apart for a certificate.
         resumed: The split, if a checkpoint has fixed it.
+        notations: As in `Schema`.
     """
 
     table: Any
@@ -55,6 +57,7 @@ class Dataset:
     ignored: np.ndarray | None = None
     certifiable: bool = True
     resumed: Resumed | None = None
+    notations: dict[str, Notation] | None = None
 
     @property
     def m(self) -> int:
@@ -175,6 +178,7 @@ def _for_training(dataset: Dataset, rows: Unencoded) -> Dataset:
         faults = () if rows.independent else array_faults(dataset.table, regression=regression)
     return replace(
         dataset,
+        notations=rows.notations,
         independent=rows.independent,
         identifiers=identifiers,
         faults=(*rows.repeat_faults, *faults),

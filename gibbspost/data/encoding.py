@@ -16,17 +16,17 @@ from gibbspost.tables.spellings import respell
 
 from .arrays import as_matrix, is_path, is_table
 from .columns import Column
-from .frames import as_frame
+from .frames import Notations, as_frame
 
 _FEW_ROWS = 10
 
 
-def by_name(X: Any, columns: Sequence[Column]) -> np.ndarray:
+def by_name(X: Any, columns: Sequence[Column], trained: Notations) -> np.ndarray:
     """New rows, for a model that was fitted on a table."""
     if is_table(X):
         needed = [column.name for column in columns if column.kind != "dropped"]
         text = [column.name for column in columns if column.kind == "text"]
-        frame = as_frame(X, expected=needed, only=needed, text=text, every_row=True)
+        frame = as_frame(X, expected=needed, only=needed, text=text, every_row=True, trained=trained)
     elif all(column.kind == "number" for column in columns):
         return as_matrix(X, len(columns))
     else:
@@ -34,10 +34,13 @@ def by_name(X: Any, columns: Sequence[Column]) -> np.ndarray:
     return encode_frame(frame, columns, new=True)[0]
 
 
-def whole_table(X: Any, columns: Sequence[Column], features: Sequence[str]) -> pd.DataFrame:
+def whole_table(
+    X: Any, columns: Sequence[Column], features: Sequence[str], trained: Notations
+) -> pd.DataFrame:
     """New rows as a frame, unencoded."""
     if is_table(X):
-        return as_frame(X, text=[column.name for column in columns if column.holds_text], every_row=True)
+        text = [column.name for column in columns if column.holds_text]
+        return as_frame(X, text=text, every_row=True, trained=trained)
     return name_rows(X, columns or [Column(name, "number") for name in features]).infer_objects()
 
 
@@ -176,9 +179,9 @@ def name_rows(X: Any, columns: Sequence[Column]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=expected, dtype=object)
 
 
-def by_position(X: Any, features: Sequence[str]) -> np.ndarray:
+def by_position(X: Any, features: Sequence[str], trained: Notations) -> np.ndarray:
     """A table's numbers, for a model that was fitted on an array and so knows no names but its own."""
-    frame = as_frame(X, every_row=True)
+    frame = as_frame(X, every_row=True, trained=trained)
     if is_path(X) and len(frame) > 1 and frame.iloc[-1].isna().all():
         warn("The last row is empty, and is skipped: a model that was fitted on an array fills no holes.")
         frame = frame.iloc[:-1]

@@ -1,28 +1,66 @@
 """A DataFrame or file becomes feature columns and a target."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from gibbspost._support.limits import require_size
-from gibbspost._support.messages import listing, locator, warn
-from gibbspost.tables import names, read_table
+from gibbspost._support.messages import LINE_INDEX, listing, locator, warn
+from gibbspost.tables import names
 from gibbspost.tables.cells import MISSING, Cells
+from gibbspost.tables.files import read_with_notation
+from gibbspost.tables.grid import Grid
 from gibbspost.tables.libraries import as_pandas, without_arrow_types
+from gibbspost.tables.notation import Notation
 from gibbspost.tables.spellings import respell
+from gibbspost.tables.typed import typed_frame
 
 from . import labels
 from .arrays import is_path
 
+Notations = Mapping[str, Notation] | None
+
 
 def as_frame(data: Any, **reading: Any) -> pd.DataFrame:
-    """A path or any frame as a pandas frame with unique, tidy names. `reading` is for `read_table`."""
-    frame = read_table(data, **reading) if is_path(data) else as_pandas(data)
+    return with_notations(data, **reading)[0]
+
+
+def with_notations(data: Any, **reading: Any) -> tuple[pd.DataFrame, dict[str, Notation]]:
+    """A path or any frame as a pandas frame with unique, tidy names, and how a file wrote its columns.
+
+    `reading` is for `read_with_notation`.
+    """
+    frame, notations = read_with_notation(data, **reading) if is_path(data) else (as_pandas(data), {})
     require_size(*frame.shape)
-    return without_arrow_types(frame).set_axis(names.unique_names(frame.columns), axis=1)
+    frame = without_arrow_types(frame).set_axis(names.unique_names(frame.columns), axis=1)
+    if reading.get("trained") and frame.index.name != LINE_INDEX:
+        _read_strings(frame, reading["trained"], reading.get("only"), reading.get("text", ()))
+    return frame, {name: own for name, own in notations.items() if own != Notation()}
+
+
+def _read_strings(
+    frame: pd.DataFrame, trained: Mapping[str, Notation], only: Sequence[str] | None, text: Sequence[str]
+) -> None:
+    """Read strings as a file's are read, in the columns to which the training file gave a notation."""
+    unusual = [
+        name
+        for name, own in trained.items()
+        if (own.decimal == "," or own.thousands or own.order or own.unit)
+        and (only is None or name in only)
+        and name not in text
+    ]
+    columns = {
+        name: pa.chunked_array([frame[name].fillna("").tolist()], pa.large_string())
+        for name in names.match(unusual, list(frame.columns)).values()
+        if len(frame) and pd.api.types.infer_dtype(frame[name]) == "string"
+    }
+    grid = Grid(columns, pd.RangeIndex(len(frame)), ",")
+    for name, values in typed_frame(grid, dict.fromkeys(columns, "value"), trained)[0].items():
+        frame[name] = values.array
 
 
 def separate(frame: pd.DataFrame, target: str | None, drop: Sequence[str], strict: bool) -> tuple[Any, Any]:

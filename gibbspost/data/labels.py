@@ -1,6 +1,7 @@
 """Targets of any kind become class codes or real numbers."""
 
-from numbers import Real
+from decimal import Decimal
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -23,13 +24,17 @@ def refuse_unlabelled(missing: np.ndarray, locate: Locate) -> None:
         )
 
 
-def as_vector(y: Any, locate: Locate = locate_rows) -> np.ndarray:
-    """The targets as a vector of booleans, numbers or strings, none of them missing."""
+def as_vector(y: Any, locate: Locate = locate_rows, *, real: bool = False) -> np.ndarray:
+    """The targets as a vector of booleans, numbers or strings, none of them missing.
+
+    Only `real` targets may be rounded. A class that no array of numbers holds exactly becomes its text.
+    """
     if y is None:
         raise ValueError("y is None: every row needs a label.")
     values = as_array(y, "y")
-    if values.dtype.kind == "T" or (values.dtype.kind == "U" and isinstance(y, list | tuple)):
-        values = np.asarray(y, dtype=object)  # NumPy would spell a NaN among strings "nan"
+    if values.dtype.kind == "T" or (values.dtype.kind in "Uf" and isinstance(y, list | tuple)):
+        # NumPy would spell a NaN among strings "nan", and round whole numbers that no one dtype holds.
+        values = values if values.dtype.kind == "f" and not _are_long(values) else np.asarray(y, dtype=object)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
@@ -39,10 +44,7 @@ def as_vector(y: Any, locate: Locate = locate_rows) -> np.ndarray:
         )
     if values.dtype.kind == "O":
         refuse_unlabelled(np.array([is_missing(value) for value in values], dtype=bool), locate)
-        numeric = all(isinstance(value, Real | np.bool_) for value in values)
-        values = np.array(values.tolist() if numeric else [_text(value) for value in values])
-        if values.dtype.kind == "O":
-            values = values.astype(np.float64)
+        values = _from_objects(values, real)
     if values.dtype.kind == "S":
         values = np.char.decode(values, "utf-8")
     elif values.dtype.kind == "V" and not values.dtype.names:  # bfloat16 and its relatives
@@ -58,6 +60,21 @@ def as_vector(y: Any, locate: Locate = locate_rows) -> np.ndarray:
     return values
 
 
+def _are_long(numbers: np.ndarray) -> bool:
+    return bool((np.abs(numbers.astype(np.float64)) >= 2**53).any())
+
+
+def _from_objects(values: np.ndarray, real: bool) -> np.ndarray:
+    kinds = (Real, np.bool_, Decimal) if real else (Real, np.bool_)
+    if all(isinstance(value, kinds) for value in values):
+        numbers = np.array(values.tolist())
+        if numbers.dtype.kind in "biu":
+            return numbers
+        if real or not _are_long(values[[isinstance(value, Integral) for value in values]]):
+            return numbers.astype(np.float64) if numbers.dtype.kind == "O" else numbers
+    return np.array([_text(value) for value in values])
+
+
 def as_columns(y: Any) -> np.ndarray:
     """As `as_vector`, but a table, a matrix or a structured array gives rows × columns of numbers."""
     if fields := getattr(getattr(y, "dtype", None), "names", None):
@@ -65,8 +82,8 @@ def as_columns(y: Any) -> np.ndarray:
     elif y is not None and (values := as_array(y, "y")).ndim == 2 and values.shape[1] > 1:
         columns = list(values.T)
     else:
-        return as_vector(y)
-    numbers = [real_targets(as_vector(column), locate_rows) for column in columns]
+        return as_vector(y, real=True)
+    numbers = [real_targets(as_vector(column, real=True), locate_rows) for column in columns]
     return numbers[0] if len(numbers) == 1 else np.column_stack(numbers)
 
 

@@ -86,6 +86,7 @@ def prepare(
         groups=False if dataset.independent else dataset.columns.get("groups", dataset.groups),
         sample_weight=dataset.columns.get("sample_weight", dataset.weights),
         target_columns=width(dataset.y),
+        notations=dataset.notations,
         notes=(left_out,) * bool(dataset.identifiers) + schema.notes,
     )
     is_split = len(split.certified_rows) < dataset.m

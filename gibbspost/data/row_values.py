@@ -1,5 +1,6 @@
 """`groups=` and `sample_weight=`: a column's name or one value a row becomes a checked vector."""
 
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -48,9 +49,11 @@ def require_groups(codes: np.ndarray | None) -> None:
 
 def row_weights(given: Any, rows: int, locate: Locate) -> np.ndarray | None:
     """A float64 copy, or None if all are 1. As in scikit-learn, one number stands for every row's weight."""
-    values = np.full(rows, given) if isinstance(given, Real) else _one_a_row(given, "sample_weight", rows)
+    is_one = isinstance(given, Real | Decimal)
+    values = np.full(rows, given) if is_one else _one_a_row(given, "sample_weight", rows)
     if values.dtype.kind == "O":
-        values = as_array([np.nan if is_missing(value) else value for value in values], "sample_weight")
+        plain = (float(value) if isinstance(value, Decimal) else value for value in values)
+        values = as_array([np.nan if is_missing(value) else value for value in plain], "sample_weight")
     if values.dtype.kind not in "biuf" or values.ndim != 1:
         raise ValueError("sample_weight must hold one real number for each row.")
     weights = values.astype(np.float64)

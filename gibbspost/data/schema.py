@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from gibbspost.tables.notation import Notation
+
 from .arrays import as_matrix, is_table
 from .columns import Column
 
@@ -20,6 +22,7 @@ class Schema:
     empty unless the data was a table. `notes` are for display and never affect the encoding.
     `groups` and `sample_weight` are what reads the training data again: a column's name, or one value a row.
     `groups` is False if the user said that the rows are independent.
+    `notations` say how the training file wrote its columns. None lets each new file speak for itself.
     `appended` gives more columns from the table itself. It is the user's code, so no file holds it.
     """
 
@@ -35,6 +38,7 @@ class Schema:
     sample_weight: str | np.ndarray | None = None
     target_columns: int = 1
     appended: Callable[[Any], np.ndarray] | None = None
+    notations: dict[str, Notation] | None = None
 
     def encode(self, X: Any) -> np.ndarray:
         """New rows (an array, a list, a DataFrame or a path) as a finite float64 matrix.
@@ -48,9 +52,11 @@ class Schema:
         from . import encoding
 
         if self.appended is not None:
-            table = encoding.whole_table(X, self.columns, self.names)
+            table = encoding.whole_table(X, self.columns, self.names, self.notations)
             return np.hstack([replace(self, appended=None).encode(table), self.appended(table)])
-        return encoding.by_name(X, self.columns) if self.from_table else encoding.by_position(X, self.names)
+        if self.from_table:
+            return encoding.by_name(X, self.columns, self.notations)
+        return encoding.by_position(X, self.names, self.notations)
 
     def labels(self, codes: Any) -> np.ndarray:
         """The user's labels for class codes. Regression values pass through."""

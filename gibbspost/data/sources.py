@@ -9,6 +9,7 @@ import numpy as np
 from gibbspost._support.messages import Locate, listing, locate_rows, locator
 from gibbspost.tables.libraries import is_any_frame, is_pandas, keep_columns
 from gibbspost.tables.names import match, require, tidy
+from gibbspost.tables.notation import Notation
 
 from . import labels, row_values
 from .arrays import is_table, require_same_order
@@ -38,6 +39,7 @@ class Unencoded:
     columns: dict[str, str] = field(default_factory=dict)
     dropped: Any = None
     independent: bool = False
+    notations: dict[str, Notation] | None = None
 
     @property
     def repeat_faults(self) -> tuple[str, ...]:
@@ -64,13 +66,13 @@ def read_unencoded(
     like: Schema | None = None,
     groups: Any = None,
     sample_weight: Any = None,
-    usual_groups: Any = None,
+    fitted: Schema | None = None,
 ) -> Unencoded:
     """Separate `data`, a pair (X, y) or a frame or path with `target`, into as many rows as labels.
 
     A table's labels are spelled like `classes`, where they name one. `like` gives the task, the classes, the
-    target and the columns of a fitted model, and `usual_groups`. Those are a fitted model's: its column
-    of groups, which serves if the table has it, or False.
+    target and the columns of a fitted model. `fitted` gives less, and `like` implies it: the training file's
+    notation, and its column of groups, which serves if the table has it.
     """
     if task not in TASKS:
         raise ValueError(f"Unknown task {task!r}. The valid tasks are {listing(TASKS)}.")
@@ -84,7 +86,8 @@ def read_unencoded(
         raise ValueError(
             "groups takes a column's name, one label a row, or False if the rows are independent."
         )
-    usual_groups = usual_groups if like is None else like.groups
+    fitted = like or fitted
+    usual_groups = None if fitted is None else fitted.groups
     groups = False if groups is None and usual_groups is False else groups
     given = {"groups": None if groups is False else groups, "sample_weight": sample_weight}
     rows_and_labels = {"X": data[0], "y": data[1]} if _is_pair(data) else {"the table": data}
@@ -93,11 +96,15 @@ def read_unencoded(
     inherited = [usual_groups] if groups is None and isinstance(usual_groups, str) else []
     kept = (*named.values(), *inherited)
     drop = tuple(name for name in drop if not match(kept, [name]))
+    reading = {
+        "trained": None if fitted is None else fitted.notations,
+        "group": named.get("groups", next(iter(inherited), None)),
+    }
     if is_table(data):
         target = like.target if target is None and like is not None else target
         if isinstance(target, tuple) and not several:
             raise ValueError(f"target= names {len(target)} columns. {labels.SEVERAL_COLUMNS}")
-        rows = _from_table(data, target, drop, regression, classes, like, kept)
+        rows = _from_table(data, target, drop, regression, classes, like, kept, reading)
     elif not _is_pair(data):
         raise ValueError(
             f"data must be a pair (X, y), a DataFrame or the path of a file; got {type(data).__name__}."
@@ -105,7 +112,8 @@ def read_unencoded(
     elif target is not None and like is None:
         raise ValueError("target= names a column of a DataFrame or file. With (X, y), leave it out.")
     else:
-        rows = _from_pair(data[0], data[1], target, drop, like, kept, several)
+        y = labels.as_columns(data[1]) if several else labels.as_vector(data[1], real=regression)
+        rows = _from_pair(data[0], y, target, drop, like, kept, reading)
     if like is not None and (width := labels.width(rows.y)) != like.target_columns:
         raise ValueError(f"The model was fitted on a target of {like.target_columns} columns; got {width}.")
     if inherited and is_pandas(rows.table) and match(inherited, list(rows.table.columns)):
@@ -167,6 +175,7 @@ def _from_table(
     classes: np.ndarray | None,
     like: Schema | None,
     kept: tuple[str, ...],
+    reading: dict[str, Any],
 ) -> Unencoded:
     from . import frames
 
@@ -184,13 +193,14 @@ def _from_table(
     text = _text_columns(like)
     if classes is not None and classes.dtype.kind == "U":
         text = [*targets, *(text or ())]
-    frame = frames.as_frame(
+    frame, notations = frames.with_notations(
         data,
         expected=only or [*targets, *drop],
         only=only and [*only, *kept],
         skip=() if only else drop,
         text=text or (),
         label=targets[0] if classes is None and not regression else None,
+        **reading,
     )
     table, columns = frame, []
     for name in targets:
@@ -198,26 +208,27 @@ def _from_table(
         columns.append(frames.target_values(column, regression, classes))
     y = columns[0] if len(columns) == 1 else np.column_stack(columns)
     dropped = frame[list(match(drop, list(frame.columns)).values())]
-    return Unencoded(data, table, y, target, drop, locator(table.index), dropped=dropped)
+    return Unencoded(data, table, y, target, drop, locator(table.index), dropped=dropped, notations=notations)
 
 
 def _from_pair(
     X: Any,
-    y: Any,
+    values: np.ndarray,
     target: Target,
     drop: tuple[str, ...],
     like: Schema | None,
     kept: tuple[str, ...],
-    several: bool,
+    reading: dict[str, Any],
 ) -> Unencoded:
-    values = (labels.as_columns if several else labels.as_vector)(y)
     table = X
     dropped = None
+    notations = None
     if is_table(X):
         from . import frames
 
         only = [*like.source_columns, *kept] if like is not None and like.from_table else None
-        frame = frames.as_frame(X, only=only, skip=drop, text=_text_columns(like) or ())
+        text = _text_columns(like) or ()
+        frame, notations = frames.with_notations(X, only=only, skip=drop, text=text, **reading)
         table, _ = frames.separate(frame, None, drop, strict=like is None)
         dropped = frame.drop(columns=table.columns)
     elif drop and like is None:
@@ -231,4 +242,4 @@ def _from_pair(
         raise ValueError(f"X must hold one row for each label; got {type(X).__name__}.")
     if shape[0] != len(values):
         raise ValueError(f"X has {shape[0]} rows but y has {len(values)}: their lengths must match.")
-    return Unencoded(X, table, values, target, drop, dropped=dropped)
+    return Unencoded(X, table, values, target, drop, dropped=dropped, notations=notations)

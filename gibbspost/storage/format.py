@@ -95,9 +95,10 @@ CLASSES = {
     "schema": Stored(
         "data.schema:Schema",
         "names source_columns from_table classes target drop notes columns",
-        "groups sample_weight target_columns",
+        "groups sample_weight target_columns notations",
         unsaved="appended",
     ),
+    "notation": Stored("tables.notation:Notation", "decimal thousands order unit"),
     "column": Stored("data.columns:Column", "name kind fill levels exact coded", "missed"),
     "loss": Stored("models.losses:Loss", "fn task value_range steer _tau", "_costs _labels"),
     "model": Stored("models.user.model:Model", "prior predict"),
