@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 import chardet
 import numpy as np
@@ -52,11 +53,12 @@ def read_delimited(raw: bytes, expected: Sequence[str], every_row: bool) -> Grid
 
 
 def _to_utf8(raw: bytes) -> bytes:
-    found = chardet.detect(raw, include_encodings=_UNICODE + _CODE_PAGES, max_bytes=len(raw) + 1)
+    sample = 2**16 if raw.isascii() else len(raw)  # The only accent may be in the last line.
+    found = chardet.detect(raw, include_encodings=_UNICODE + _CODE_PAGES, max_bytes=sample)
     if (encoding := found["encoding"]) is None:
         raise ValueError(f"it is not a text table, Parquet or xlsx ({found['mime_type']}). Save it as one.")
     try:
-        text = raw.decode(encoding).encode()
+        text = raw if encoding == "ascii" else raw.decode(encoding).encode()
     except UnicodeDecodeError as error:
         raise ValueError(f"it is truncated, or is not text ({error}). Save it again as UTF-8.") from error
     if b"\0" in text:
@@ -69,17 +71,21 @@ def _to_utf8(raw: bytes) -> bytes:
 def _read_even(text: bytes, header: Record, delimiter: str, every_row: bool) -> Grid | None:
     """The grid, or None if the rows are uneven, span lines or have doubtful quotes."""
     line, titles = header
-    body = b"".join(text.split(b"\n", line)[line:]).rstrip(b"\n")
-    rows = body.count(b"\n") + 1
+    start = next(islice(re.finditer(rb"\n|\Z", text), line - 1, None)).end()
+    end = len(text)
+    while end > start and text[end - 1] == ord("\n"):
+        end -= 1
+    rows = text.count(b"\n", start, end) + 1
     require_size(rows, len(titles))
-    doubtful = b'"' in body and (body.count(b'"') % 2 or delimiter.encode() + b' "' in body)
-    gaps = every_row and (body.startswith(b"\n") or b"\n\n" in body)  # Arrow would make rows of them
+    quotes = text.count(b'"', start)
+    doubtful = quotes and (quotes % 2 or delimiter.encode() + b' "' in text)
+    gaps = every_row and text.find(b"\n\n", start - 1, end) >= 0  # Arrow would make rows of them
     if doubtful or gaps or "\n" in "".join(titles):
         return None
     types = {str(j): pa.large_string() for j in range(len(titles))}
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(body),
+            pa.BufferReader(pa.py_buffer(text)[start:end]),
             pyarrow.csv.ReadOptions(column_names=list(types), block_size=max(2**22, 2048 * len(types))),
             pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=types, check_utf8=False),

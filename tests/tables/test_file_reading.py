@@ -173,6 +173,13 @@ def test_limits(save, monkeypatch, limit, value, contents):
         read_table(save(contents))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_in_the_last_line_of_a_long_file_is_read(save, encoding):
+    with pytest.warns(UserWarning, match="Windows-1252") if encoding == "cp1252" else nullcontext():
+        table = read_table(save(("a,y\n" + "Ayr,no\n" * 50_000 + "Köln,yes\n").encode(encoding)))
+    assert table["a"].iloc[-1] == "Köln"
+
+
 def test_a_time_with_no_offset_is_in_utc_whatever_is_above_it():
     times = ["1970-01-02T00:00:00-12:00", "1970-01-03T00:00:00", "1970-01-04 06:00 +06", "1970-02-30"]
     assert Cells(pd.Series(times)).days == pytest.approx([1.5, 2, 3, float("nan")], nan_ok=True)
