@@ -191,7 +191,9 @@ def test_bad_input_gives_one_line_before_any_run(command, post, monkeypatch, arg
     TABLE.drop(columns="größe").to_csv("short.csv", index=False)
     Path("link.csv").symlink_to("data.csv")
     before = {file: file.read_bytes() for file in Path().iterdir()}
-    monkeypatch.setattr("gibbspost.sampling.pilot.climb.Pilot.climb", lambda *_: pytest.fail("the run began"))
+    monkeypatch.setattr(
+        "gibbspost.sampling.pilot.climb.Climber.climb", lambda *_: pytest.fail("the run began")
+    )
     printed = command(*argv, status=2)
     assert printed.out == ""
     [line] = printed.err.splitlines()

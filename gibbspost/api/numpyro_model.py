@@ -15,7 +15,7 @@ from gibbspost.models.base import ModelSpec
 from gibbspost.models.linear import model_or_default
 from gibbspost.models.losses import Loss, check_loss
 from gibbspost.models.target import Target
-from gibbspost.sampling.kernels.nuts import NUTS as SteeredNUTS
+from gibbspost.sampling.kernels.traced.adaptation import for_nuts
 from gibbspost.sampling.kernels.traced.potential import steered, step_shift
 from gibbspost.sampling.kernels.traced.trajectories import MAX_TREE_DEPTH, InvariantNUTS
 from gibbspost.sampling.pilot.driver import make_plan
@@ -65,7 +65,7 @@ def numpyro_model(
         raise ValueError("Voters is a finite class with nothing for NUTS to move; sample() sums it exactly")
     goal = Goal(chosen, problem.search() if chosen is None else None)
     plan, particles, _ = make_plan(problem.target, goal, run, then_draw=False)
-    predictor, tuning = problem.setup.predictor, SteeredNUTS(problem.target).for_chains(plan.tuning(-1))
+    predictor, tuning = problem.setup.predictor, for_nuts(problem.target, plan.tuning(-1))
     start = predictor.draws(particles[:1].astype(np.float64), run.seed.rng(Stage.COMPLETE))
 
     def gibbs_posterior() -> None:

@@ -81,6 +81,11 @@ class Target:
         return int(np.count_nonzero(self.weights))
 
     @property
+    def size(self) -> int:
+        """Rows × parameters, with which the work of a pass over the rows grows."""
+        return self.count * self.dim
+
+    @property
     def is_linear(self) -> bool:
         """Whether the scores are z·rows["X"] + rows.get("offset", 0), under a standard normal prior."""
         return isinstance(self.scorer, LinearScorer)
@@ -131,7 +136,12 @@ class Target:
 
     def draw_prior(self, rng: np.random.Generator, n: int) -> np.ndarray:
         """Exact draws."""
-        return self.prior.draw(rng, n).astype(self.dtype)
+        if not self.has_users_prior:
+            return self.prior.draw(rng, n).astype(self.dtype)
+        from gibbspost.models.user.functions import precision
+
+        with precision(self.dtype == np.float64):
+            return self.prior.draw(rng, n).astype(self.dtype)
 
     def log_prior(self, z: Array) -> Array:
         """Far out, a density can overflow to inf, which would trap a chain, or to NaN. Both count as 0."""

@@ -43,12 +43,13 @@ def from_chains(
     sampling = Sampling(
         plan.sampler,
         {"risk": energy / setup.mass, **statistics},
-        int(plan.thinning[-1]),
+        plan.thinning,
         scale_free,
         plan.mixing_lam,
         divergences=chains.divergences,
         missed=chains.missed,
         log_z_variance=float(np.mean(chains.log_z_variance)),
+        route=plan.route,
     )
     place = pick_chain(chains.log_z, seed.rng(Stage.ONE_DRAW)), energy.shape[1] - 1
     return of_draws(setup, training, lam, draws, energy, chains.log_z, sampling, place, nans)

@@ -16,6 +16,7 @@ _MAX_MISSED = 0.02
 # divergences a draw, that part is lost in the Monte Carlo error, and the count is only printed.
 _MAX_DIVERGING = 0.0025
 AGAINST_DIVERGENCES = 'Write a hierarchical prior in non-centred form, or try a lower lam or sampler="slice".'
+SUMMED = "Nothing was sampled, because a finite class is summed exactly."
 RERUN = "If you run again and keep the best of K certificates, ask each for delta / K."
 
 
@@ -28,12 +29,14 @@ class Diagnostics:
         ess: The least bulk effective sample size. For a sweep, the least of its particles.
         problems: One sentence for each failed check, with what to try.
         divergences: How many transitions diverged. They are not counted under a steered force.
+        route: One sentence on how the chains started and moved, and why.
     """
 
     rhat: float
     ess: float
     problems: tuple[str, ...]
     divergences: int = 0
+    route: str = ""
 
     @property
     def ok(self) -> bool:
@@ -43,7 +46,11 @@ class Diagnostics:
         figures = ("" if np.isnan(self.rhat) else f"R-hat {self.rhat:.3f}, ") + f"least ESS {self.ess:.0f}"
         figures += f", {self.divergences} divergences" if self.divergences else ""
         return "\n".join(
-            [f"{'ok' if self.ok else 'failed'}: {figures}", *(f"  - {p}" for p in self.problems)]
+            [
+                f"{'ok' if self.ok else 'failed'}: {figures}",
+                *(f"  - {p}" for p in self.problems),
+                *[f"route: {self.route}"] * bool(self.route),
+            ]
         )
 
 
@@ -79,6 +86,7 @@ def diagnose_draws(
     nans: int,
     divergences: int = 0,
     missed: float = 0.0,
+    route: str = "",
 ) -> Diagnostics:
     """`parameters` is chains × draws × dim; `risks` and `acceptance` are chains × draws."""
     chains, draws = risks.shape
@@ -119,7 +127,7 @@ def diagnose_draws(
             f"{divergences} transitions diverged: somewhere the posterior is too narrow for the step, and "
             f"the draws may miss that part. {AGAINST_DIVERGENCES}"
         )
-    return Diagnostics(rhat, bulk, (*problems, *nan_problem(nans)), divergences)
+    return Diagnostics(rhat, bulk, (*problems, *nan_problem(nans)), divergences, route)
 
 
 def nan_problem(nans: int) -> list[str]:

@@ -14,7 +14,7 @@ from gibbspost.certificates.terms import Terms
 from gibbspost.models.base import Draws
 from gibbspost.models.ensemble import Ensemble
 from gibbspost.models.losses import Loss
-from gibbspost.records.diagnostics import Diagnostics, diagnose_draws, pooled_log_z
+from gibbspost.records.diagnostics import SUMMED, Diagnostics, diagnose_draws, pooled_log_z
 from gibbspost.records.pick import NO_FIXED_DRAW, PICKED_BLIND, Pick, draws_loss, one_draw
 from gibbspost.records.setup import Setup
 from gibbspost.sampling.precision import lost_in_rounding
@@ -32,6 +32,7 @@ class Sampling:
         divergences: How many transitions diverged. They are not counted under a steered force.
         missed: The weight of the annealed particles that lie where no draw does.
         log_z_variance: The variance of one chain's log Zhat, from its particles' ancestry. NaN if unknown.
+        route: One sentence on how the chains started and moved, and why.
     """
 
     sampler: str
@@ -43,6 +44,7 @@ class Sampling:
     divergences: int = 0
     missed: float = 0.0
     log_z_variance: float = np.nan
+    route: str = ""
 
     @property
     def exact(self) -> bool:
@@ -123,7 +125,7 @@ class PosteriorRecord:
         sampling, predictor = self.sampling, self.setup.predictor
         risks = sampling.statistics["risk"]
         if sampling.exact:
-            return Diagnostics(1.0, float(risks.size), ())
+            return Diagnostics(1.0, float(risks.size), (), route=SUMMED)
         parameters = np.concatenate(
             [values.reshape(*risks.shape, -1) for values in self.draws.values()], axis=2
         )
@@ -141,6 +143,7 @@ class PosteriorRecord:
             remedy=remedy,
             nans=self.evidence.nans,
             divergences=sampling.divergences,
+            route=sampling.route,
             missed=sampling.missed,
         )
 

@@ -15,6 +15,7 @@ from gibbspost.certificates.terms import Choice, Terms
 from gibbspost.records.curve import Curve
 from gibbspost.records.diagnostics import (
     MAX_LOG_Z_SPREAD,
+    SUMMED,
     Diagnostics,
     nan_problem,
     pooled_log_z,
@@ -227,16 +228,17 @@ class SweepRecord:
     def diagnostics(self) -> Diagnostics:
         path, chains, particles = self.path, *self.path.energy.shape[::2]
         if path.exact:
-            return Diagnostics(np.nan, np.inf, ())
+            return Diagnostics(np.nan, np.inf, (), route=SUMMED)
         from scipy import stats
 
+        assert self.plan is not None
         problems, remedy = nan_problem(path.nans), "Use more particles or more moves."
         share = min(path.least_ess, self.reading.ess.min())
         if share < _LEAST_PARTICLE_SHARE:
             problems.append(f"The particles' ESS fell to {share * particles:.1f} of {particles}. {remedy}")
         if chains < 2:
             problems.append("One chain gives no error bar on log Z. Use chains=4.")
-            return Diagnostics(np.nan, share * particles, tuple(problems))
+            return Diagnostics(np.nan, share * particles, tuple(problems), route=self.plan.route)
         spread = self.log_z_se * np.sqrt(chains)
         if spread.max() > MAX_LOG_Z_SPREAD:
             problems.append(
@@ -264,4 +266,4 @@ class SweepRecord:
                 f"{self.lams[worst]:.3g} its own error is {allowed[worst]:.3g} nats, and it is "
                 f"{gap[worst]:.3g} from log_z. Ignore log_z_ti. Nothing confirms log_z but its own error bar."
             )
-        return Diagnostics(np.nan, share * particles, tuple(problems))
+        return Diagnostics(np.nan, share * particles, tuple(problems), route=self.plan.route)

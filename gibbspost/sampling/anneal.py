@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gibbspost.sampling.kernels.base import Sampler
-from gibbspost.sampling.plan import Arrays, Plan
+from gibbspost.sampling.fit import Fit
+from gibbspost.sampling.kernels.base import Sampler, move_in_turns
+from gibbspost.sampling.plan import Plan
 from gibbspost.sampling.seeds import Seed, Stage
 from gibbspost.sampling.weights import relative_ess, resample, reweight
 
@@ -31,19 +32,15 @@ class Population(NamedTuple):
     family: np.ndarray
     variance: np.ndarray
 
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Population":
-        """A checkpoint may hold no families."""
-        unknown = {"family": np.zeros(arrays["energy"].shape, int), "variance": np.nan * arrays["log_z"]}
-        return cls(*((unknown | arrays)[name] for name in cls._fields))
 
-
-def start(sampler: Sampler, plan: Plan, seed: Seed, chains: Sequence[int], particles: int) -> Population:
-    """Fresh, exact draws from the sampler's prior."""
+def start(
+    sampler: Sampler, plan: Plan, seed: Seed, chains: Sequence[int], particles: int, fit: Fit | None = None
+) -> Population:
+    """Fresh, exact draws from the prior, or from the `fit` at which a bridge starts."""
+    draw = sampler.target.draw_prior if fit is None else fit.draw
     shape = (len(chains), particles)
-    z = sampler.draw_prior([seed.rng(Stage.ANNEAL, chain, 0) for chain in chains], particles)
     blank = Population(
-        z=z.reshape(*shape, -1),
+        z=np.stack([draw(seed.rng(Stage.ANNEAL, chain, 0), particles) for chain in chains]),
         energy=np.zeros(shape),
         log_weights=np.full(shape, -np.log(particles)),
         log_z=np.zeros(len(chains)),
@@ -77,7 +74,9 @@ def advance(
         z[run], energy[run], log_weights[run] = z[run, parents], energy[run, parents], -np.log(shape[1])
         family[run] = family[run, parents]
     if moves := int(plan.moves[rung]):
-        points = sampler.move_on(z.reshape(energy.size, -1), plan.tuning(rung), rngs, moves, plan.step_sizes)
+        points = move_in_turns(
+            sampler, z.reshape(energy.size, -1), plan.tuning(rung), rngs, moves, plan.step_sizes
+        )
         z, energy = points.z.reshape(z.shape), points.energy.reshape(shape)
         nans = nans + points.nans.reshape(shape).sum(axis=1)
     least_ess = np.minimum(old.least_ess, ess)

@@ -1,10 +1,13 @@
 """A Student-t distribution fitted to a posterior. Chains may start from it, and move along it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import solve_triangular
+
+from gibbspost.sampling.plan import Tuning, times
 
 # A fit on the sphere sees one hemisphere, so it is used only if every particle is within 60° of its centre.
 _LEAST_COSINE = 0.5
@@ -12,60 +15,77 @@ _LEAST_COSINE = 0.5
 _FLOOR = 1e-6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fit:
-    """z = `center` + `factor` u, where u is a standard t vector. The columns of `factor` are orthogonal.
+    """z = `center` + L u, where u is a standard t vector.
 
-    A fit with one column fewer than z has coordinates is `on_sphere`: it gives the direction of z alone, for
-    a loss that ignores |z| under a standard normal prior.
+    L is `factor` on the leading coordinates and the diagonal `scale` on the rest. A fit with one column fewer
+    than z has coordinates is `on_sphere`: it gives the direction of z alone, for a loss that ignores |z|
+    under a standard normal prior.
     """
 
     center: np.ndarray
     factor: np.ndarray
+    scale: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    @classmethod
+    def of(cls, tuning: Tuning) -> "Fit":
+        """A tuning's centre and mass."""
+        return cls(*(np.asarray(part, np.float64) for part in (tuning.center, tuning.factor, tuning.scale)))
 
     @classmethod
     def along_axes(cls, center: np.ndarray, factor: np.ndarray) -> "Fit":
-        """The fit with the covariance that any `factor` gives."""
+        """The fit with the covariance that any `factor` gives, whose own has orthogonal columns."""
         axes, lengths, _ = np.linalg.svd(factor.astype(np.float64), full_matrices=False)
         return cls(center.astype(np.float64), axes * np.maximum(lengths, _FLOOR * lengths[0]))
 
     @property
     def rank(self) -> int:
-        return self.factor.shape[1]
+        return self.factor.shape[1] + len(self.scale)
 
     @property
     def on_sphere(self) -> bool:
         return self.rank < len(self.center)
 
-    @staticmethod
-    def dof_for(rank: int) -> float:
-        """Tails heavier than a normal's, which widen the spread of |u|² by about a tenth in any dimension."""
-        return 4.0 * rank + 4
-
     @property
     def dof(self) -> float:
-        return self.dof_for(self.rank)
+        """Tails heavier than a normal's, which widen the spread of |u|² by about a tenth in any dimension."""
+        return 4.0 * self.rank + 4
 
     @cached_property
     def _frame(self) -> np.ndarray:
         return np.column_stack([self.factor, self.center]) if self.on_sphere else self.factor
 
     @cached_property
-    def _inverse(self) -> np.ndarray:
-        return np.linalg.inv(self._frame).T
+    def _inverse(self) -> np.ndarray | None:
+        """None for a lower triangular frame, which needs none and may be too large for one."""
+        return np.linalg.inv(self._frame).T if np.triu(self._frame, 1).any() else None
+
+    @cached_property
+    def _log_norm(self) -> float:
+        frame = self._frame
+        volume = (
+            np.log(np.abs(np.diag(frame))).sum() if self._inverse is None else np.linalg.slogdet(frame)[1]
+        )
+        gammas = math.lgamma((self.dof + self.rank) / 2) - math.lgamma(self.dof / 2)
+        return gammas - self.rank / 2 * math.log(self.dof * math.pi) - volume - np.log(self.scale).sum()
 
     def whiten(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(u, whether the fit covers each point). Elsewhere u is 0."""
+        leading, rest = np.hsplit(z if self.on_sphere else z - self.center, [len(self._frame)])
+        if self._inverse is None:
+            leading = solve_triangular(self._frame, leading.T, lower=True, check_finite=False).T
+        else:
+            leading = leading @ self._inverse
         if not self.on_sphere:
-            return (z - self.center) @ self._inverse, np.ones(len(z), bool)
-        both = z @ self._inverse
-        covered = both[:, -1] > 0
-        return both[:, :-1] / np.where(covered, both[:, -1], np.inf)[:, None], covered
+            return np.hstack([leading, rest / self.scale]), np.ones(len(z), bool)
+        covered = leading[:, -1] > 0
+        return leading[:, :-1] / np.where(covered, leading[:, -1], np.inf)[:, None], covered
 
-    def colour(self, u: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """The points z. On the sphere each gets a radius from the prior."""
-        z = self.center + u @ self.factor.T
-        if self.on_sphere:
+    def colour(self, u: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
+        """The points z. On the sphere each gets a radius from the prior if there is a generator."""
+        z = self.center + times(np, u, self.factor.T, self.scale)
+        if self.on_sphere and rng is not None:
             z *= np.sqrt(rng.chisquare(z.shape[-1], z.shape[:-1]) / (z * z).sum(axis=-1))[..., None]
         return z
 
@@ -73,19 +93,20 @@ class Fit:
         scales = np.sqrt(self.dof / rng.chisquare(self.dof, (n, 1)))
         return self.colour(scales * rng.standard_normal((n, self.rank)), rng)
 
+    def log_density(self, u: np.ndarray) -> np.ndarray:
+        """The normalised density of z, at the points that `u` whitens. On the sphere, in its plane."""
+        return self._log_norm - (self.dof + self.rank) / 2 * np.log1p((u * u).sum(axis=1) / self.dof)
+
     def log_ratio(self, z: np.ndarray) -> np.ndarray:
         """ln of the fit's density over the standard normal one. Both are normalised."""
-        (u, covered), rank, dim, dof = self.whiten(z), self.rank, len(self.center), self.dof
-        own = math.lgamma((dof + rank) / 2) - math.lgamma(dof / 2) - rank / 2 * math.log(dof * math.pi)
-        own -= np.linalg.slogdet(self._frame)[1]
-        squares = ((self.center + u @ self.factor.T) ** 2).sum(axis=1)
+        u, covered = self.whiten(z)
+        dim = len(self.center)
+        squares = (self.colour(u) ** 2).sum(axis=1)
         if self.on_sphere:  # The uniform law on directions, seen in the plane of the fit.
             prior = math.lgamma(dim / 2) - math.log(2) - dim / 2 * np.log(math.pi * squares)
         else:
             prior = -0.5 * (squares + dim * math.log(2 * math.pi))
-        return np.where(
-            covered, own - (dof + rank) / 2 * np.log1p((u * u).sum(axis=1) / dof) - prior, -np.inf
-        )
+        return np.where(covered, self.log_density(u) - prior, -np.inf)
 
     def refitted(self, z: np.ndarray, *, scale_free: bool) -> "Fit":
         """The fit to equally weighted particles. What they cannot tell from noise keeps this fit's shape."""

@@ -12,9 +12,16 @@ Arrays = dict[str, np.ndarray]
 _STEP_RATIO = 0.4
 # The mass is dense up to this dimension. Beyond it, only the leading half as many coordinates are.
 DENSE = 128
-# Where a plan has no counts of work, a transition of a chain stands for this many moves of a particle.
-_UNCOUNTED_TRANSITION = 15
+# It takes a standard normal to an independent point.
+QUARTER_TURN = np.pi / 2
 _NESTED = ("tunings", "bridge")
+
+
+def times(xp: Any, rows: Any, dense: Any, diagonal: Any) -> Any:
+    """The rows times a matrix that is `dense` on the leading coordinates and `diagonal` on the rest."""
+    if not diagonal.size:
+        return rows @ dense
+    return xp.concatenate([rows[..., : len(dense)] @ dense, rows[..., len(dense) :] * diagonal], axis=-1)
 
 
 class Tuning(NamedTuple):
@@ -25,7 +32,7 @@ class Tuning(NamedTuple):
 
     lam: Any
     step: Any
-    leaps: Any  # the steps in a move: leapfrog steps for HMC, and their mean where they vary
+    leapfrog_steps: Any  # in one move
     factor: Any
     scale: Any
     center: Any
@@ -33,24 +40,29 @@ class Tuning(NamedTuple):
 
     def colour(self, xp: Any, white: Any) -> Any:
         """L v for each row v."""
-        return self._apply(xp, white, self.factor.T, self.scale)
+        return times(xp, white, self.factor.T, self.scale)
 
     def pull_back(self, xp: Any, gradient: Any) -> Any:
         """Lᵀ g for each row g."""
-        return self._apply(xp, gradient, self.factor, self.scale)
+        return times(xp, gradient, self.factor, self.scale)
 
     def whiten(self, xp: Any, offset: Any) -> Any:
         """L⁻¹ x for each row x."""
-        return self._apply(xp, offset, xp.linalg.inv(self.factor).T, 1 / self.scale)
+        return times(xp, offset, xp.linalg.inv(self.factor).T, 1 / self.scale)
 
-    @staticmethod
-    def _apply(xp: Any, rows: Any, dense: Any, diagonal: Any) -> Any:
-        if not diagonal.size:
-            return rows @ dense
-        return xp.concatenate([rows[..., : len(dense)] @ dense, rows[..., len(dense) :] * diagonal], axis=-1)
+    @property
+    def jumps(self) -> bool:
+        """Whether a move around a fit is a whole quarter turn with no force, which forgets its start."""
+        return not self.leapfrog_steps and bool(np.isclose(self.step, QUARTER_TURN))
 
     def at(self, lam: float) -> "Tuning":
         return self._replace(lam=np.asarray(lam, self.step.dtype))
+
+    def with_steps_of(self, other: "Tuning") -> "Tuning":
+        return self._replace(step=other.step, leapfrog_steps=other.leapfrog_steps, width=other.width)
+
+    def without_fit(self) -> "Tuning":
+        return self._replace(factor=self.factor[:0, :0], scale=self.scale[:0], center=self.center[:0])
 
     def shortened(self, times: int) -> "Tuning":
         """The same number of shorter steps, for a part of the posterior that is narrower than the rest."""
@@ -67,7 +79,7 @@ def unit_tuning(target: Target, *, widths: bool = True) -> Tuning:
     return Tuning(
         lam=np.zeros((), dtype),
         step=np.asarray(0.5, dtype),
-        leaps=np.asarray(4, np.int32),
+        leapfrog_steps=np.asarray(4, np.int32),
         factor=np.eye(dense, dtype=dtype),
         scale=np.ones(target.dim - dense, dtype),
         center=np.zeros(target.dim, dtype),
@@ -82,46 +94,55 @@ class Plan:
     """All that the pilot decides. Nothing in it changes once the chains have started.
 
     Attributes:
-        sampler: The name in the registry of the sampler that makes the draws, with the last rung's tuning.
-        lams: The ladder. It starts from 0, or from where the `bridge` ends. If there are draws, its last
-            lam may stand twice, for their own tuning.
+        lams: The ladder. It starts from 0, or from where the `bridge` ends. Its last lam may stand twice, for
+            the draws' own sampler and tuning.
+        samplers: For each rung, its sampler's name in the registry. The last one makes the draws.
         moves: For each rung, the moves made after reweighting.
-        thinning: The last entry is the number of transitions between two draws.
         tunings: Each field of `Tuning`, with the rungs on the first axis.
+        work: For each rung, the counted work of one move.
+        particle_count: How many particles each chain has, unless the run's options say it.
+        thinning: The number of transitions between two draws.
         mixing_lam: The highest rung up to which the pilot's particles moved freely.
         resample_below: A run resamples when its particles' relative ESS falls below this.
         step_sizes: A rung's moves take turns among this many ever shorter steps.
-        shortenings: How many times the chains' step is shortened, against divergences.
-        movers: Each rung's sampler, unless it is always `sampler`.
-        option: The user's `sampler=`, unless that is `sampler`.
-        particle_count: How many particles each chain has, unless the run's options say it.
         levels: The (lam, log Z) through which the draws are tempered, from their own to the warmest.
         bridge: The plan that anneals from a fit, which the first rung's tuning holds, to that rung.
-        work: For each rung, the counted work of one move. It only shows how much of a run is left.
         log_z_variance: What the pilot expects of a chain's log Zhat, where its particles are too few to tell.
+        option: The user's `sampler=`.
+        route: One sentence on how the chains start and move, and why.
     """
 
-    sampler: str
     lams: np.ndarray
+    samplers: np.ndarray
     moves: np.ndarray
-    thinning: np.ndarray
     tunings: Arrays
-    mixing_lam: float
+    work: np.ndarray
+    particle_count: int = 1
+    thinning: int = 1
+    mixing_lam: float = 0.0
     resample_below: float = 0.9
     step_sizes: int = 1
-    shortenings: int = 0
-    movers: np.ndarray | None = None
-    option: str | None = None
-    particle_count: int | None = None
     levels: np.ndarray | None = None
     bridge: "Plan | None" = None
-    work: np.ndarray | None = None
     log_z_variance: float = 0.0
+    option: str = ""
+    route: str = ""
+
+    @classmethod
+    def of(cls, sampler: str, lams: Any, tunings: list[Tuning], moves: Any, work: Any, **rest: Any) -> "Plan":
+        """A ladder for one sampler. `moves` and `work` are one number, or one for each rung."""
+        count = len(tunings)
+        ladder = np.asarray(lams, float), np.full(count, sampler), np.full(count, moves)
+        return cls(*ladder, stacked(tunings), np.full(count, work, float), **rest)
+
+    @property
+    def sampler(self) -> str:
+        return str(self.samplers[-1])
 
     @property
     def rung_work(self) -> np.ndarray:
         """For each rung, the work of one particle."""
-        return np.append(0, (self.moves * (1 if self.work is None else self.work))[1:] + 1)
+        return np.append(0, (self.moves * self.work)[1:] + 1)
 
     @property
     def annealing_work(self) -> float:
@@ -129,25 +150,20 @@ class Plan:
 
     @property
     def draw_work(self) -> float:
-        return float(self.thinning[-1] * (_UNCOUNTED_TRANSITION if self.work is None else self.work[-1]))
+        return float(self.thinning * self.work[-1])
 
     def tuning(self, rung: int) -> Tuning:
         return Tuning(**{name: np.asarray(values[rung]) for name, values in self.tunings.items()})
 
-    def mover(self, rung: int) -> str:
-        return self.sampler if self.movers is None else str(self.movers[rung])
-
     def drawing_with(self, sampler: str, tuning: Tuning, work: float) -> "Plan":
         """The plan with one more rung at the same lam, which holds the draws' sampler and tuning."""
-        rungs = range(len(self.lams))
         return replace(
             self,
-            sampler=sampler,
             lams=np.append(self.lams, self.lams[-1]),
+            samplers=np.append(self.samplers, sampler),
             moves=np.append(self.moves, 0),
-            tunings=stacked([*map(self.tuning, rungs), tuning]),
-            work=None if self.work is None else np.append(self.work, work),
-            movers=np.array([*map(self.mover, rungs), sampler]),
+            tunings=stacked([*map(self.tuning, range(len(self.lams))), tuning]),
+            work=np.append(self.work, work),
         )
 
     def to_arrays(self) -> Arrays:

@@ -1,5 +1,6 @@
 """Carries out a plan: one annealing run for each chain, then its draws."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -8,13 +9,14 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from gibbspost.models.target import Target
-from gibbspost.sampling import anneal
+from gibbspost.sampling import anneal, costs
 from gibbspost.sampling.anneal import Population
 from gibbspost.sampling.chains import Chains
 from gibbspost.sampling.kernels.base import Draws, Sampler
+from gibbspost.sampling.kernels.bridge import Bridge
 from gibbspost.sampling.kernels.registry import Samplers
 from gibbspost.sampling.options import Run, digest
-from gibbspost.sampling.plan import Arrays, PilotResult, Plan, Tuning
+from gibbspost.sampling.plan import Arrays, PilotResult, Plan
 from gibbspost.sampling.reach import missed_by_draws
 from gibbspost.sampling.runtime import hosts
 from gibbspost.sampling.runtime.workers import Group, local_groups, workers
@@ -89,12 +91,12 @@ def _missed(
     if not missed or plan.levels is None:
         return missed
     with workers() as team, run.progress.stage("checking", len(z)):
-        sampler, tuning, thinning = _drawing(Samplers(target, team.placement()), plan)
+        sampler = Samplers(target, team.placement()).drawing(plan)
 
         def followed(index: int) -> tuple[np.ndarray, np.ndarray]:
             rng = run.seed.rng(Stage.CHECK, index)
             starts = z[index, rng.choice(z.shape[1], _FOLLOWED, p=weights[index] / weights[index].sum())]
-            ends, block = sampler.draw_block(starts, tuning, [rng], _FOLLOWED_DRAWS, thinning)
+            ends, block = sampler.draw(starts, plan.tuning(-1), [rng], _FOLLOWED_DRAWS, plan.thinning)
             run.progress.advance()
             return ends, block.energy[:, -1]
 
@@ -161,9 +163,7 @@ def _spread(
 
 
 def _join(parts: list[Arrays], axis: int) -> Arrays:
-    """The arrays that every part has. One that was resumed from an older checkpoint may lack a statistic."""
-    names = [name for name in (parts or [{}])[0] if all(name in part for part in parts)]
-    return {name: np.concatenate([part[name] for part in parts], axis=axis) for name in names}
+    return {name: np.concatenate([part[name] for part in parts], axis=axis) for name in (parts or [{}])[0]}
 
 
 def _section(run: Run, plan: Plan, stage: str, group: tuple[int, ...]) -> str:
@@ -185,16 +185,17 @@ def _anneal(
     samplers: Samplers, plan: Plan, run: Run, group: tuple[int, ...], observe: Observe | None
 ) -> tuple[Population, Arrays]:
     """From the prior, or across the plan's bridge, to the last rung."""
-    first, particles = samplers[plan.mover(0)], run.particles_under(plan)
+    first = samplers[plan.samplers[0]]
+    particles = run.particles_under(plan)
     if plan.bridge is None:
         begin = partial(anneal.start, first, plan, run.seed, group, particles)
-        return _climb(samplers, plan, run, group, observe, begin, particles)
-    bridged, own = first.bridged(plan.tuning(0)), replace(run, seed=run.seed.child(Stage.BRIDGE))
-    begin = partial(anneal.start, bridged, plan.bridge, own.seed, group, particles)
-    arrived, _ = _climb({plan.mover(0): bridged}, plan.bridge, own, group, None, begin, particles)
-    return _climb(
-        samplers, plan, run, group, observe, partial(anneal.with_energies, first, plan, arrived), particles
-    )
+    else:
+        bridge = Bridge(samplers[plan.bridge.sampler], plan.tuning(0), float(plan.bridge.lams[-1]))
+        own = replace(run, seed=run.seed.child(Stage.BRIDGE))
+        begin = partial(anneal.start, bridge, plan.bridge, own.seed, group, particles, bridge.fit)
+        arrived, _ = _climb({plan.bridge.sampler: bridge}, plan.bridge, own, group, None, begin, particles)
+        begin = partial(anneal.with_energies, first, plan, arrived)
+    return _climb(samplers, plan, run, group, observe, begin, particles)
 
 
 def _climb(
@@ -212,21 +213,15 @@ def _climb(
         done, population = 0, begin()
         seen = [observe(0, group, population)] if observe else []
     else:
-        done, population = int(saved["rung"]), Population.from_arrays(saved)
+        done, population = int(saved["rung"]), Population(*(saved[name] for name in Population._fields))
         seen = _grown(saved)
         run.progress.advance(work[: done + 1].sum())
     for rung in range(done + 1, len(plan.lams)):
-        population = anneal.advance(samplers[plan.mover(rung)], plan, run.seed, group, rung, population)
+        population = anneal.advance(samplers[plan.samplers[rung]], plan, run.seed, group, rung, population)
         seen = [*seen, observe(rung, group, population)] if observe else []
         run.checkpoint.put(section, partial(_state, population._asdict() | {"rung": np.asarray(rung)}, seen))
         run.progress.advance(work[rung])
     return population, _join(seen, 1)
-
-
-def _drawing(samplers: Samplers, plan: Plan) -> tuple[Sampler, Tuning, int]:
-    """(the sampler of the draws, its tuning, the transitions between two draws)."""
-    sampler = samplers[plan.sampler] if plan.levels is None else samplers[plan.sampler].tempered(plan.levels)
-    return sampler, sampler.for_chains(plan.tuning(-1)).shortened(plan.shortenings), int(plan.thinning[-1])
 
 
 def _draw(samplers: Samplers, plan: Plan, run: Run, group: tuple[int, ...], z: np.ndarray) -> Arrays:
@@ -234,11 +229,11 @@ def _draw(samplers: Samplers, plan: Plan, run: Run, group: tuple[int, ...], z: n
     if (saved := run.checkpoint.get(section)) is not None:
         done, z, blocks = saved["+z"].shape[1], saved["z"], _grown(saved)
         run.progress.advance(done * plan.draw_work)
-    sampler, tuning, thinning = _drawing(samplers, plan)
+    sampler = samplers.drawing(plan)
     while done < run.draws:
-        count = min(sampler.draws_per_block(tuning, thinning), run.draws - done)
+        count = min(math.ceil(costs.MOMENT / plan.draw_work), run.draws - done)
         rngs = [run.seed.rng(Stage.DRAW, chain, done) for chain in group]
-        z, block = sampler.draw_block(z, tuning, rngs, count, thinning)
+        z, block = sampler.draw(z, plan.tuning(-1), rngs, count, plan.thinning)
         done, blocks = done + count, [*blocks, {k: v for k, v in block._asdict().items() if v is not None}]
         run.checkpoint.put(section, partial(_state, {"z": z}, blocks))
         run.progress.advance(count * plan.draw_work)

@@ -57,11 +57,12 @@ CLASSES = {
     "sampling": Stored(
         "records.posterior:Sampling",
         "sampler statistics thinning scale_free mixing_lam exact_weights divergences missed log_z_variance",
+        "route",
     ),
     "calibration": Stored(
         "records.posterior:Calibration", "level coverage bootstraps failure", "own_coverage chosen calibrated"
     ),
-    "diagnostics": Stored("records.diagnostics:Diagnostics", "rhat ess problems divergences"),
+    "diagnostics": Stored("records.diagnostics:Diagnostics", "rhat ess problems divergences route"),
     "withheld": Stored("storage.withholding:Withheld", "shape sealed order"),
     "setup": Stored(
         "records.setup:Setup",
@@ -87,8 +88,8 @@ CLASSES = {
     "stand_in": Stored("storage.placeholders:Placeholder", "name keyword answers"),
     "plan": Stored(
         "sampling.plan:Plan",
-        "sampler lams moves thinning tunings mixing_lam resample_below step_sizes shortenings",
-        "levels bridge movers option particle_count work log_z_variance",
+        "lams samplers moves tunings work particle_count thinning mixing_lam resample_below step_sizes",
+        "option levels bridge log_z_variance route",
     ),
     "seed": Stored("sampling.seeds:Seed", "entropy path"),
     "seen_rows": Stored("data.repeats:SeenRows", "marks chance total"),

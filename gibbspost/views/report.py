@@ -87,6 +87,10 @@ def _verdict(post: PosteriorRecord) -> list[str]:
     return lines
 
 
+def _route_rows(route: str) -> list[str]:
+    return [_row("route", route)] if route else []
+
+
 def _calibration_rows(post: PosteriorRecord, found: Calibration) -> list[str]:
     reached = f"{100 * found.level:g}% intervals cover in {found.coverage:.1%}"
     rows = [_row("calibration", f"{reached} of {found.bootstraps} bootstrap samples")]
@@ -113,6 +117,7 @@ def describe_posterior(post: PosteriorRecord) -> str:
         f"Gibbs posterior at lam = {post.lam:.4g}",
         *_setup_rows(setup),
         _row("sampler", f"{sampling.sampler}, {chains} chains of {draws} draws{thinned}"),
+        *_route_rows(sampling.route),
         _row("training risk", f"{post.risk:.4f}"),
         _row("estimates", f"KL {post.kl:.2f}, log Z {post.log_z:.2f} +/- {post.log_z_se:.2f}{rough}"),
     ]
@@ -196,6 +201,7 @@ def describe_sweep(sweep: SweepRecord) -> str:
         *(_row("problem", problem) for problem in found.problems),
         f"Sweep of {len(lams)} temperatures, lam from {lams.min():.3g} to {lams.max():.3g}",
         *_setup_rows(sweep.setup),
+        *_route_rows("" if sweep.plan is None else sweep.plan.route),
     ]
     certificates: dict[str, Callable[[], Certificate]] = {"global": sweep.certificate}
     predictors = []

@@ -1,11 +1,13 @@
 """What the tests of the sampler share. They keep to 48 rows of two features, so that little is compiled."""
 
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
 
 import gibbspost as gp
 from gibbspost.api.problem import make_problem, read_for, split_for
+from gibbspost.sampling.options import Run, Settings
 from tests.exact import angle_of
 
 PLAIN = gp.Linear(standardize=False, intercept=False)
@@ -23,8 +25,13 @@ def tiny(data, lam=0.5, **options):
 
 def in_small_blocks(data, **options):
     """A run whose draws take several blocks, so that it can be stopped among them."""
-    with patch("gibbspost.sampling.kernels.compiled.sampler._BLOCK_WORK", 1e6):
+    with patch("gibbspost.sampling.costs.MOMENT", 1e6):
         return tiny(data, chains=3, draws=600, **options)
+
+
+def asking(**settings):
+    """Within it, every verb gives its pilot these `Settings`."""
+    return patch("gibbspost.api.options.Run", partial(Run, settings=Settings(**settings)))
 
 
 def thorough(data, lam, **options):

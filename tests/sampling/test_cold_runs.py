@@ -9,7 +9,7 @@ import pytest
 import gibbspost as gp
 from gibbspost.sampling.kernels.exact_hmc import ExactHMC
 from gibbspost.sampling.options import Run
-from gibbspost.sampling.plan import PilotResult, Plan, stacked
+from gibbspost.sampling.plan import PilotResult, Plan
 from gibbspost.sampling.run import draw_from
 from gibbspost.sampling.seeds import Seed
 from tests.sampling.support import problem_of
@@ -31,8 +31,8 @@ def test_particles_that_only_lag_behind_tempered_chains_are_no_missed_mode(angle
     X = np.column_stack([np.cos(angles), np.sin(angles)])
     target, rng = problem_of((np.vstack([X, -X]), np.repeat([1, 0], 3))).target, np.random.default_rng(0)
     particles = rng.standard_normal((256, 2))  # They are as far behind as can be.
-    tunings = stacked([ExactHMC(target).first_tuning(particles, rng).at(30.0)])
-    plan = Plan("exact_hmc", np.array([30.0]), np.zeros(1, int), np.array([5]), tunings, 0.0)
+    tuning = ExactHMC(target).init_tuning(particles, rng).at(30.0)
+    plan = Plan.of("exact_hmc", [30.0], [tuning], 0, 1, thinning=5)
 
     def missed(plan):
         pilot, starts = PilotResult(plan, particles, np.nan), np.tile([1.0, 0.5 * (modes > 1) + 0.1], (4, 1))

@@ -7,8 +7,7 @@ import pytest
 
 from gibbspost.sampling import anneal, weights
 from gibbspost.sampling.kernels.registry import find
-from gibbspost.sampling.options import Run
-from gibbspost.sampling.pilot import trials
+from gibbspost.sampling.options import Run, Settings
 from gibbspost.sampling.pilot.driver import make_plan
 from gibbspost.sampling.pilot.search import Goal
 from gibbspost.sampling.run import anneal_and_draw
@@ -70,10 +69,9 @@ def test_exact_hmc_at_the_wrong_lam_is_caught(target):
     assert max(misfits(target, replace(plan, tunings=plan.tunings | {"lam": 1.5 * plan.lams}))[0]) > LIMIT
 
 
-def test_a_run_whose_draws_are_tempered_with_wrong_weights(target, monkeypatch):
-    monkeypatch.setattr(trials, "_SLOW", 0)
-    monkeypatch.setattr(trials, "_RESOLVED", 0)  # So the pilot finds no move good enough but tempering.
-    pilot = make_plan(target, Goal(LAM), Run(Seed(0), sampler="exact_hmc", draws=1, particles=PARTICLES))
+def test_a_run_whose_draws_are_tempered_with_wrong_weights(target):
+    settings = Settings(entrants=("tempered exact_hmc",))
+    pilot = make_plan(target, Goal(LAM), Run(Seed(0), draws=1, particles=PARTICLES, settings=settings))
     lams, log_z = pilot.plan.levels.T
     assert lams[0] == LAM
 

@@ -16,7 +16,7 @@ from gibbspost.sampling.kernels.traced import adaptation
 from gibbspost.sampling.options import Run
 from gibbspost.sampling.pilot.driver import make_plan
 from gibbspost.sampling.pilot.search import Goal
-from gibbspost.sampling.plan import Plan, Tuning
+from gibbspost.sampling.plan import Tuning
 from gibbspost.sampling.reach import missed_share
 from gibbspost.sampling.seeds import Seed
 from tests.exact import noisy_halfplane
@@ -130,16 +130,3 @@ def test_the_ancestry_gives_the_variance_of_log_z(planned, moves):
         population = anneal.advance(sampler, plan, Seed(1), range(200), rung, population)
     # The variance of 200 runs is known to about 10%.
     assert population.variance.mean() == pytest.approx(population.log_z.var(), rel=0.4)
-
-
-def test_a_checkpoint_without_the_optional_arrays_is_read(planned):
-    sampler, plan = planned
-    old = Plan.from_arrays(
-        {k: v for k, v in plan.to_arrays().items() if k not in ("step_sizes", "shortenings")}
-    )
-    assert (old.step_sizes, old.shortenings) == (1, 0)
-    whole = anneal.start(sampler, plan, Seed(1), [0], 128)
-    part = anneal.Population.from_arrays(dict(list(whole._asdict().items())[:6]))
-    whole, part = (anneal.advance(sampler, old, Seed(1), [0], 1, start) for start in (whole, part))
-    np.testing.assert_array_equal(part.z, whole.z)
-    assert np.isnan(part.variance).all()

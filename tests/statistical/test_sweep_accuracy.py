@@ -14,6 +14,7 @@ from gibbspost import bounds
 from tests.editing import edited
 from tests.exact import Arcs, noisy_halfplane
 from tests.finite_classes import Thresholds, noisy_threshold
+from tests.sampling.support import asking
 
 PLANE = gp.Linear(standardize=False, intercept=False)
 DATA = noisy_halfplane()
@@ -86,13 +87,13 @@ def test_voters_are_summed_exactly():
     assert not exact.log_z_se.any()
 
 
-@pytest.mark.parametrize("rung_ess", [None, 0.4], ids=["default ladder", "coarse ladder"])
-def test_the_error_bars_cover_at_their_rate(rung_ess, monkeypatch):
+@pytest.mark.parametrize(
+    "settings", [{}, {"fine_rung_ess": 0.4, "max_growth": 4.0}], ids=["default ladder", "coarse ladder"]
+)
+def test_the_error_bars_cover_at_their_rate(settings):
     """A 90% interval misses 20 times in 200, give or take 4.2. Integration's bar has a margin on top."""
-    if rung_ess:
-        monkeypatch.setattr("gibbspost.sampling.pilot.climb.FINE_RUNG_ESS", rung_ess)
-        monkeypatch.setattr("gibbspost.sampling.pilot.climb._GROWTH", 4.0)
-    runs = [gp.sweep(DATA, [0.7], model=PLANE, particles=64, moves=2, seed=seed) for seed in range(200)]
+    with asking(**settings):
+        runs = [gp.sweep(DATA, [0.7], model=PLANE, particles=64, moves=2, seed=seed) for seed in range(200)]
     smc, smc_se, ti, ti_se, ti_error = (
         np.concatenate([getattr(run, name) for run in runs])
         for name in ("log_z", "log_z_se", "log_z_ti", "log_z_ti_se", "log_z_ti_error")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
@@ -14,8 +15,8 @@ from numpyro.contrib.module import random_flax_module
 from sklearn.neighbors import KNeighborsClassifier
 
 import gibbspost as gp
-from gibbspost.sampling.kernels.elliptical import Elliptical
-from gibbspost.sampling.pilot import fitted_start, trials
+from gibbspost.sampling.options import Run, Settings
+from gibbspost.sampling.pilot.fitters import particles
 
 POINTS = np.random.default_rng(0).standard_normal((128, 2))
 SIDES = np.where(POINTS[:, 0] > 0, 1, -1)
@@ -124,24 +125,26 @@ def exact_hmc(trial: Trial) -> Claims:
         yield trial.claim(f"exact HMC: vote, {method}", post, of="vote", method=method)
 
 
+def asking(**settings):
+    """Within it, every verb gives its pilot these `Settings`."""
+    return patch("gibbspost.api.options.Run", partial(Run, settings=Settings(**settings)))
+
+
 def fitted(trial: Trial) -> Claims:
-    """The pilot keeps this start for many rows, so its thresholds are lifted."""
+    """The fit is kept even where the pilot sees several modes."""
     with (
-        patch.object(Elliptical, "suits", return_value=True),
-        patch.object(Elliptical, "work", return_value=1.0),
-        patch.multiple(fitted_start, _WORTH_FITTING=0, _SAVING=0, has_modes=lambda *_, **__: False),
-        patch.object(Elliptical, "bridged", autospec=True, side_effect=Elliptical.bridged) as bridged,
+        asking(start="particles", sampler="elliptical"),
+        patch.object(particles, "has_modes", return_value=False),
     ):
         post = gp.sample(trial.data, 1.0, model=PLAIN, draws=DRAWS, **RUN, **trial.seeds)
-    if bridged.call_count < 1 + RUN["chains"]:
-        raise RuntimeError("the chains did not start from a fit")
+    if "start from a fit" not in post.diagnostics.route:
+        raise RuntimeError(post.diagnostics.route)
     yield trial.claim("from a fit", post)
     yield trial.question("from a fit: draw", post, "draw")
 
 
 def tempered(trial: Trial) -> Claims:
-    """No move counts as good enough, so the pilot ends with tempering."""
-    with patch.multiple(trials, _SLOW=0, _RESOLVED=0):
+    with asking(entrants=("tempered exact_hmc",)):
         post = gp.sample(trial.data, 3.0, model=PLAIN, sampler="exact_hmc", draws=DRAWS, **RUN, **trial.seeds)
     yield trial.claim("tempered", post)
 

@@ -26,11 +26,11 @@ def _passes(margins: np.ndarray, speeds: np.ndarray, gram: np.ndarray, planes: n
 
 def _row(case: Problem) -> list[str]:
     sampler, rng = ExactHMC(posed(case).target), np.random.default_rng(0)
-    z = sampler.draw_prior([rng], 1)
-    tuning = sampler.first_tuning(z, rng).at(pilots_lam(case))
-    z, _ = sampler.draw_block(z, tuning, [rng], 1, FLIGHTS // 4)
+    z = sampler.target.draw_prior(rng, 1)
+    tuning = sampler.init_tuning(z, rng).at(pilots_lam(case))
+    z, _ = sampler.draw(z, tuning, [rng], 1, FLIGHTS // 4)
     began = time.perf_counter()
-    count = sampler.draw_block(z, tuning, [rng], 1, FLIGHTS)[1].steps.sum()
+    count = sampler.draw(z, tuning, [rng], 1, FLIGHTS)[1].steps.sum()
     event = (time.perf_counter() - began) / count
     field = field_of(sampler.planes)
     arrays = (*blank_flight(field)[:2], field.gram, rng.integers(len(sampler.planes.jumps), size=PASSES))

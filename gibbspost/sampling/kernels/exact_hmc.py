@@ -1,26 +1,25 @@
 """Exact HMC for the 0-1 loss on linear scores. It has no step size, and no error to correct."""
 
 import math
-from collections.abc import Callable
 from copy import copy
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
 from gibbspost.models.target import Target
+from gibbspost.sampling import costs
 from gibbspost.sampling.fit import Fit
+from gibbspost.sampling.kernels.base import Placement
 from gibbspost.sampling.kernels.compiled import exact_moves
 from gibbspost.sampling.kernels.compiled.fitted import FittedSampler
 from gibbspost.sampling.kernels.compiled.flights import ELLIPSE, LINE, RAY, Field, blank_flight, field_of
 from gibbspost.sampling.kernels.compiled.frames import BLOCK, Frame, empty_frame, frame_of
 from gibbspost.sampling.kernels.compiled.history import History, blank_history
-from gibbspost.sampling.kernels.compiled.hyperplanes import most_planes
-from gibbspost.sampling.kernels.compiled.sampler import CompiledSampler
+from gibbspost.sampling.kernels.compiled.sampler import CompiledSampler, Runner
 from gibbspost.sampling.plan import Tuning
 
-# `"auto"` takes exact HMC up to this many planes, whose Gram matrix then holds 256 MiB.
-MOST_PLANES = 8192
 # Just short of a quarter turn, after which a free flight has forgotten its start and tan t has a pole.
 _QUARTER_TURN = 1.5
 # The longest straight flight, in standard deviations of the fit.
@@ -36,11 +35,15 @@ _POWER = 0.7
 class _Flying(CompiledSampler):
     """What both kinds of flight share: their tempering, and the work of an event."""
 
-    can_temper = True
+    def __init__(self, target: Target, placement: Placement | None = None) -> None:
+        super().__init__(target, placement)
+        self.levels = np.zeros((0, 2))
+        self.visits: list[np.ndarray] = []
 
     def tempered(self, levels: np.ndarray) -> Self:
         other = copy(self)
-        other.levels, other.visits = levels, []
+        other.levels = levels
+        other.visits = []
         return other
 
     def fly(
@@ -59,30 +62,13 @@ class _Flying(CompiledSampler):
         times = time * (lams[-1] / lams) ** _POWER if len(lams) > 1 else np.array([time])
         levels = exact_moves.Levels(lams, log_z, times, int(_EXCURSION * len(lams) ** 2))
         visits = np.zeros((2, len(lams)))
-        exact_moves.run_chains(
-            field,
-            blank_flight(field),
-            far,
-            path,
-            levels,
-            visits,
-            starts,
-            thinning,
-            rng,
-            history,
-            self.placement.stop,
-        )
+        course = field, blank_flight(field), far, path, levels
+        exact_moves.run_chains(*course, visits, starts, thinning, rng, history, self.placement.stop)
         if len(self.levels):
             self.visits.append(visits)
 
-    def flight_work(self, events: float, planes: int, each: float) -> float:
-        # A Gram matrix beyond the cache is read at the speed of memory.
-        each += 0.08 * (planes > 1000) + 0.2 * (planes > 2500)
-        dim = self.target.dim
-        flights = max(len(self.levels), 1)
-        return flights * (500 + 12 * dim + planes * (1.5 + 0.06 * dim)) + events * (
-            60 + 0.3 * dim + each * planes
-        )
+    def _cost(self, field_size: int, events: float, *, curved: bool = False) -> float:
+        return costs.flights(self.target.dim, field_size, max(len(self.levels), 1), events, curved=curved)
 
 
 class ExactHMC(_Flying):
@@ -90,12 +76,8 @@ class ExactHMC(_Flying):
 
     pilot_particles = 128
 
-    @classmethod
-    def suits(cls, target: Target) -> bool:
-        return most_planes(target) <= MOST_PLANES
-
-    def runner(self, tuning: Tuning) -> Callable[[np.ndarray, int, int, np.random.Generator], History]:
-        field, far = self.kept("field", self._field)
+    def runner(self, tuning: Tuning) -> Runner:
+        field, far = self.kept("field", lambda: (field_of(self.planes), empty_frame()))
         path = RAY if self.target.scale_free else ELLIPSE
 
         def run(z: np.ndarray, count: int, thinning: int, rng: np.random.Generator) -> History:
@@ -105,16 +87,11 @@ class ExactHMC(_Flying):
 
         return run
 
-    def _field(self) -> tuple[Field, Frame]:
-        return field_of(self.planes), empty_frame()
-
-    def first_tuning(self, z: np.ndarray, rng: np.random.Generator) -> Tuning:
-        # Under the prior a flight of time t crosses a share t / π of the planes.
-        return self.adapt(super().first_tuning(z, rng), 1.0, len(self.planes.jumps) * _QUARTER_TURN / math.pi)
-
-    def work(self, tuning: Tuning) -> float:
-        each = 0.18 if self.target.scale_free else 0.35
-        return self.flight_work(float(tuning.leaps), len(self.planes.jumps), each)
+    def cost(self, tuning: Tuning, steps: float | None = None) -> float:
+        """A step is an event. Under the prior a flight of time t crosses a share t / π of the planes."""
+        planes = len(self.planes.jumps)
+        events = planes * _QUARTER_TURN / math.pi if steps is None else steps
+        return self._cost(planes, events, curved=not self.target.scale_free)
 
 
 class NearHMC(_Flying, FittedSampler[tuple[Field, Frame]]):
@@ -123,8 +100,6 @@ class NearHMC(_Flying, FittedSampler[tuple[Field, Frame]]):
     A Metropolis test on the far planes and the prior makes them exact. They serve a cold posterior on many
     rows, whose energy is a field of narrow wells.
     """
-
-    fewest_rows = 1000
 
     def key(self, tuning: Tuning) -> tuple[Any, ...]:
         return (*super().key(tuning), float(tuning.lam))
@@ -136,24 +111,12 @@ class NearHMC(_Flying, FittedSampler[tuple[Field, Frame]]):
         near, far = frame.split(int(np.clip((variances > _FAR_VARIANCE).sum(), 1, _MOST_NEAR_BLOCKS)))
         return field_of(near), far
 
-    def run(
-        self,
-        ready: tuple[Field, Frame],
-        tuning: Tuning,
-        u: np.ndarray,
-        thinning: int,
-        rng: Any,
-        history: History,
-    ) -> None:
-        self.fly(*ready, LINE, _STRAIGHT_TIME, tuning, u, thinning, rng, history)
+    def runner(self, tuning: Tuning) -> Runner:
+        fit, (field, far) = self.prepared(tuning)
+        return self.on_fit(fit, partial(self.fly, field, far, LINE, _STRAIGHT_TIME, tuning))
 
-    def first_tuning(self, z: np.ndarray, rng: np.random.Generator) -> Tuning:
-        return self.adapt(super().first_tuning(z, rng), 1.0, BLOCK)
-
-    def preparation(self, tuning: Tuning) -> float:
-        return super().preparation(tuning) + 1.5 * self.prepared(tuning)[1][0].gram.size
-
-    def work(self, tuning: Tuning) -> float:
+    def cost(self, tuning: Tuning, steps: float | None = None) -> float:
         field, far = self.prepared(tuning)[1]
-        tested = BLOCK * np.searchsorted(far.nearest, math.sqrt(self.target.dim))
-        return self.flight_work(float(tuning.leaps), len(field.jumps), 0.18) + tested * 0.05 * self.target.dim
+        tested = BLOCK * float(np.searchsorted(far.nearest, math.sqrt(self.target.dim)))
+        events = BLOCK if steps is None else steps
+        return self._cost(len(field.jumps), events) + costs.far_test(self.target.dim, tested)

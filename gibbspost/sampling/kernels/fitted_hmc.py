@@ -8,7 +8,7 @@ Johnson and Neal, 2014). JAX follows the paths. Their ends are weighed and teste
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import jax
@@ -18,18 +18,18 @@ from jax import Array
 
 from gibbspost.models.target import Target
 from gibbspost.models.user.functions import precision
-from gibbspost.sampling.kernels.base import Draws, Generators, Placement, Points, Sampler
+from gibbspost.sampling import costs
+from gibbspost.sampling.fit import Fit
+from gibbspost.sampling.kernels.base import Block, Draws, Generators, Placement, Points
 from gibbspost.sampling.kernels.traced import potential
 from gibbspost.sampling.kernels.traced.sampler import TracedSampler
-from gibbspost.sampling.plan import Tuning
-from gibbspost.sampling.student import Student
+from gibbspost.sampling.plan import QUARTER_TURN, Tuning
 
-# A quarter turn takes a standard normal to an independent point.
-TURN = math.pi / 2
 # Each path's length varies by this share, so that none resonates with the posterior.
 _JITTER = 0.2
-# The steps of a path are capped, to bound a move's cost: between so many, at about this many nanoseconds.
-_LOWEST_CAP, _MOST_LEAPS, _PATH_WORK = 4, 24, 2.5e8
+# The steps of a path are capped, to bound a move's cost: the cap lies between these.
+_LOWEST_CAP = 4
+_MOST_STEPS = 24
 # The acceptance at which the step aims. Under a smoothed force the error does not vanish with the step, so
 # the goal is lower and the step has a floor.
 _GOAL, _SMOOTHED_GOAL, _SHORTEST, _SHORTEST_SMOOTHED = 0.8, 0.45, 1e-3, 0.004
@@ -39,98 +39,105 @@ _STIFF = 1.5
 _FEWEST, _MOST, _BATCH_WORK = 2, 32, 3e7
 
 
-class FittedHMC(TracedSampler):
-    """Its fit is the one in the tuning. With no `leaps` a move is one rotation, which needs no gradient."""
+class _State(NamedTuple):
+    """Points, whitened and not, with minus the log density at a place on the bridge."""
 
-    name = "fitted_hmc"
+    u: np.ndarray
+    z: np.ndarray
+    energy: np.ndarray
+    log_prior: np.ndarray
+    potential: np.ndarray
+
+
+class FittedHMC(TracedSampler):
+    """Its fit is the one in the tuning. With no leapfrog steps, a move is a rotation that needs no force."""
 
     def __init__(self, target: Target, placement: Placement | None = None) -> None:
         super().__init__(target, placement)
-        self._end: Tuning | None = None
-        self._placed = WeakKeyDictionary[Student, dict[str, Array]]()
+        self._placed = WeakKeyDictionary[Fit, dict[str, Array]]()
 
     @cached_property
-    def _start(self) -> Student:
-        assert self._end is not None
-        return Student(self._end)
+    def rough(self) -> Target:
+        """The target in float32 if it is a built-in classifier's, whose rows have a known scale."""
+        target = self.target
+        if target.dtype == np.float32 or target.is_users or target.loss.task == "regression":
+            return self.on_device
+        with self.settings():
+            return jax.tree.map(lambda a: a.astype(np.float32) if a.dtype.kind == "f" else a, self.on_device)
 
-    @classmethod
-    def bridge(cls, sampler: TracedSampler, end: Tuning) -> "FittedHMC":
-        """`sampler.bridged(end)`. It shares the sampler's rows, and ignores the fit in its own tunings."""
-        bridge = cls.__new__(cls)
-        vars(bridge).update(vars(sampler), _end=end, rough=sampler.rough, follows_force=sampler.follows_force)
-        vars(bridge).pop("_start", None)
-        vars(bridge)["_placed"] = WeakKeyDictionary()
-        return bridge
-
-    def _setting(self, tuning: Tuning) -> tuple[Student, float, float]:
-        """(the fit, the posterior's lam, how far along the bridge the tuning is)."""
-        if self._end is None:
-            return Student(tuning), float(tuning.lam), 1.0
-        return self._start, float(self._end.lam), float(tuning.lam) / float(self._end.lam)
-
-    def draw_prior(self, rngs: Generators, each: int) -> np.ndarray:
-        if self._end is None:
-            return super().draw_prior(rngs, each)
-        return np.concatenate([self._start.draw(rng, each) for rng in rngs])
+    def fit_of(self, tuning: Tuning) -> Fit:
+        return Fit.of(tuning)
 
     def evaluate(self, z: np.ndarray, tuning: Tuning) -> Points:
-        return self._walk(z, tuning, [], [])[0]
+        return self.move(z, tuning, [], 0)
 
-    def move(self, z: np.ndarray, tuning: Tuning, rngs: Generators) -> Points:
-        return self.move_on(z, tuning, rngs, 1, 1)
+    def move(self, z: np.ndarray, tuning: Tuning, rngs: Generators, moves: int = 1) -> Points:
+        return self.move_between(Fit.of(tuning), 1.0, z, tuning, rngs, moves)[0]
 
-    def move_on(self, z: np.ndarray, tuning: Tuning, rngs: Generators, moves: int, step_sizes: int) -> Points:
-        steps = [float(tuning.shortened(move % step_sizes).step) for move in range(moves)]
-        visited = self._walk(z, tuning, rngs, steps)[1:]
-        return visited[-1]._replace(nans=np.sum([points.nans for points in visited], axis=0))
+    def move_between(
+        self, fit: Fit, share: float, z: np.ndarray, tuning: Tuning, rngs: Generators, moves: int
+    ) -> tuple[Points, np.ndarray]:
+        visited, last = self._walk(fit, share, z, tuning, rngs, moves)
+        nans = np.sum([points.nans for points in visited[bool(moves) :]], axis=0)
+        return visited[-1]._replace(nans=nans), fit.log_density(last.u) - last.log_prior
 
-    def draw_block(
-        self, z: np.ndarray, tuning: Tuning, rngs: Generators, count: int, thinning: int
-    ) -> tuple[np.ndarray, Draws]:
-        visited = self._walk(z, tuning, rngs, [float(tuning.step)] * (count * thinning))[1:]
-        columns = [np.stack(values, axis=1) for values in zip(*(p[:4] for p in visited), strict=True)]
-        return visited[-1].z, Draws(*columns).thinned(thinning)
+    def draw(self, z: np.ndarray, tuning: Tuning, rngs: Generators, count: int, thinning: int) -> Block:
+        if tuning.jumps:
+            chains = [
+                self._jump(*chain, tuning, count * thinning)
+                for chain in zip(z, np.repeat(np.array(rngs), len(z) // len(rngs)), strict=True)
+            ]
+            draws = Draws(*(np.stack(values) for values in zip(*chains, strict=True))).thinned(thinning)
+            return Block(draws.z[:, -1], draws)
+        return Block.of(self._walk(Fit.of(tuning), 1.0, z, tuning, rngs, count * thinning)[0][1:], thinning)
 
-    def _walk(self, z: np.ndarray, tuning: Tuning, rngs: Generators, steps: list[float]) -> list[Points]:
-        """The points at the start, and after a move with each of the `steps`."""
-        fit, lam, share = self._setting(tuning)
+    @np.errstate(all="ignore")
+    def _jump(
+        self, start: np.ndarray, rng: np.random.Generator, tuning: Tuning, moves: int
+    ) -> list[np.ndarray]:
+        """One chain of independence Metropolis. Its proposals are the fit's draws, all weighed in advance."""
+        fit = Fit.of(tuning)
+        z = np.vstack([start, fit.draw(rng, moves)])
+        energy, log_prior = self.values(z)
+        log_weights = log_prior - float(tuning.lam) * energy - fit.log_density(fit.whiten(z)[0])
+        log_weights[np.isnan(log_weights)] = -np.inf
+        places = [0]
+        for index, threshold in enumerate(rng.exponential(size=moves), 1):
+            places.append(index if log_weights[places[-1]] - log_weights[index] < threshold else places[-1])
+        acceptance = np.nan_to_num(np.exp(np.minimum(log_weights[1:] - log_weights[places[:-1]], 0)))
+        nans = potential.met_nan(energy[1:], log_prior[1:], log_prior[places[:-1]], np)
+        return [z[places[1:]], energy[places[1:]], acceptance, nans.astype(np.int64)]
 
-        def state(u: np.ndarray, z: np.ndarray) -> list[np.ndarray]:
-            """u, z, the energy, the log prior, and minus the log density at this rung."""
+    @np.errstate(all="ignore")
+    def _walk(
+        self, fit: Fit, share: float, z: np.ndarray, tuning: Tuning, rngs: Generators, moves: int
+    ) -> tuple[list[Points], _State]:
+        """(the points at the start and after each move, their last state)."""
+        lam = float(tuning.lam)
+
+        def state(u: np.ndarray, z: np.ndarray) -> _State:
             energy, log_prior = self.values(z)
             posterior = (lam * energy if lam else 0) - log_prior
-            return [u, z, energy, log_prior, share * posterior - (1 - share) * fit.log_density(u)]
+            return _State(u, z, energy, log_prior, share * posterior - (1 - share) * fit.log_density(u))
 
-        def points(now: list[np.ndarray], acceptance: np.ndarray, nans: np.ndarray) -> Points:
-            u, z, energy, log_prior, _ = now
-            if self._end is not None:
-                energy = energy + (fit.log_density(u) - log_prior) / lam
-            return Points(z, np.where(np.isnan(energy), np.inf, energy), acceptance, nans.astype(np.int64))
+        def points(now: _State, acceptance: np.ndarray, nans: np.ndarray) -> Points:
+            energy = np.where(np.isnan(now.energy), np.inf, now.energy)
+            return Points(now.z, energy, acceptance, nans.astype(np.int64))
 
-        with np.errstate(all="ignore"):
-            z = z.astype(np.float64)
-            now = state(fit.whiten(z), z)
-            visited = [points(now, np.ones(len(z)), np.isnan(now[2]) & np.isfinite(now[3]))]
-            noise = [_noise(rngs, len(z) // len(rngs), fit.dim) for _ in steps]
-            # A quarter turn with no force ends at the momentum, so all its proposals are known in advance.
-            jumps = bool(steps) and not tuning.leaps and np.allclose(steps, TURN)
-            if jumps:
-                u = np.vstack([momentum for momentum, _, _ in noise])
-                ahead = [np.split(values, len(steps)) for values in state(u, fit.colour(u))]
-            for move, (momentum, jitter, test) in enumerate(noise):
-                if jumps:
-                    new, last = [values[move] for values in ahead], -now[0]
-                else:
-                    angle = steps[move] * (1 + _JITTER * (2 * jitter[:, None] - 1))
-                    u, last = self._path(fit, tuning.at(lam), share, now[0], momentum, angle)
-                    new = state(u, fit.colour(u))
-                gain = now[4] - new[4] + 0.5 * (momentum**2 - last**2).sum(axis=1)
-                acceptance = np.where(np.isnan(gain), 0, np.exp(np.minimum(gain, 0)))
-                nans = np.isnan(new[2]) & (new[3] > now[3] - potential.DIVERGED)
-                now = [np.where(test < acceptance, a.T, b.T).T for a, b in zip(new, now, strict=True)]
-                visited.append(points(now, acceptance, nans))
-        return visited
+        z = z.astype(np.float64)
+        now = state(fit.whiten(z)[0], z)
+        visited = [points(now, np.ones(len(z)), np.isnan(now.energy) & np.isfinite(now.log_prior))]
+        for _ in range(moves):
+            momentum, jitter, test = _noise(rngs, len(z) // len(rngs), fit.rank)
+            angle = float(tuning.step) * (1 + _JITTER * (2 * jitter[:, None] - 1))
+            u, last = self._path(fit, tuning, share, now.u, momentum, angle)
+            new = state(u, fit.colour(u))
+            gain = now.potential - new.potential + 0.5 * (momentum**2 - last**2).sum(axis=1)
+            acceptance = np.where(np.isnan(gain), 0, np.exp(np.minimum(gain, 0)))
+            nans = potential.met_nan(new.energy, new.log_prior, now.log_prior, np)
+            now = _State(*(np.where(test < acceptance, a.T, b.T).T for a, b in zip(new, now, strict=True)))
+            visited.append(points(now, acceptance, nans))
+        return visited, now
 
     def values(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(the exact energy, the log prior with its constant)."""
@@ -138,29 +145,20 @@ class FittedHMC(TracedSampler):
         return energy, log_prior
 
     def _path(
-        self, fit: Student, tuning: Tuning, share: float, u: np.ndarray, p: np.ndarray, angle: np.ndarray
+        self, fit: Fit, tuning: Tuning, share: float, u: np.ndarray, p: np.ndarray, angle: np.ndarray
     ) -> list[np.ndarray]:
         """The points and momenta at the end. Whitened, both are near 1, so they may be as `rough` is."""
-        if not tuning.leaps:
+        if not tuning.leapfrog_steps:
             return [np.cos(angle) * u + np.sin(angle) * p, np.cos(angle) * p - np.sin(angle) * u]
         dtype = self.rough.dtype
         if fit not in self._placed:
             with self.settings():
-                parts = {
-                    name: getattr(fit.shape, name).astype(dtype) for name in ("center", "factor", "scale")
-                }
+                parts = {name: getattr(fit, name).astype(dtype) for name in ("center", "factor", "scale")}
                 self._placed[fit] = jax.device_put(parts)
-        own = Tuning(
-            tuning.lam.astype(dtype),
-            None,
-            tuning.leaps,
-            width=tuning.width.astype(dtype),
-            **self._placed[fit],
-        )
-        ends = self._batched(
-            _path, self.rough, np.hstack([u, p, angle]), own, np.array([share, fit.dof], dtype)
-        )
-        return np.hsplit(ends, 2)
+        cast = {name: getattr(tuning, name).astype(dtype) for name in ("lam", "width")}
+        own = tuning._replace(step=None, **cast, **self._placed[fit])
+        rung = np.array([share, fit.dof], dtype)
+        return np.hsplit(self._batched(_path, self.rough, np.hstack([u, p, angle]), own, rung), 2)
 
     def potential(self, z: np.ndarray, lam: float) -> tuple[np.ndarray, np.ndarray]:
         """(lam × the energy less the log prior, its gradient), for an optimiser of an unsteered loss."""
@@ -179,54 +177,28 @@ class FittedHMC(TracedSampler):
                 return np.asarray(kernel(target, chosen, *rest), np.float64)
 
         starts = range(0, len(z), size)
-        return np.concatenate(list((self.placement.spread if len(starts) > 1 else map)(run, starts)))[
-            : len(z)
-        ]
+        spread = self.placement.spread if len(starts) > 1 else map
+        return np.concatenate(list(spread(run, starts)))[: len(z)]
 
-    def bridged(self, end: Tuning) -> Sampler:
-        return self.bridge(self, end)
-
-    def first_tuning(self, z: np.ndarray, rng: np.random.Generator) -> Tuning:
-        """A bridge's tunings leave the fit out, since it can be as large as the data."""
-        assert self._end is not None
-        empty, leaps = np.zeros(0, self._end.step.dtype), np.asarray(self.follows_force, np.int32)
-        own = self._end.at(0)._replace(leaps=leaps, factor=empty.reshape(0, 0), scale=empty, center=empty)
-        return self._with_step(own, float(own.step), smoothed=False)
-
-    def refit(self, tuning: Tuning, z: np.ndarray, rng: np.random.Generator) -> Tuning:
-        return tuning
-
-    def adapt(self, tuning: Tuning, acceptance: float, steps: float) -> Tuning:
+    def adapt(self, tuning: Tuning, z: np.ndarray, acceptance: float, rng: np.random.Generator) -> Tuning:
+        """Only the step changes, with as many of them as make about a quarter turn. The fit stays."""
         smoothed = self.target.is_smoothed
         goal, least = (_SMOOTHED_GOAL, _SHORTEST_SMOOTHED) if smoothed else (_GOAL, _SHORTEST)
         # With no force, a shorter rotation is accepted more often but goes less far.
-        goal = goal if tuning.leaps else 0.35
-        step = float(np.clip(tuning.step * math.exp(acceptance - goal), least, TURN))
-        return self._with_step(tuning, step, smoothed=smoothed)
-
-    @property
-    def _leap_work(self) -> float:
-        """In float32."""
-        return self.target.count * (
-            (60 if self.target.loss.task == "multiclass" else 6) + 0.08 * self.target.dim
-        )
-
-    def work(self, tuning: Tuning) -> float:
-        """A move has its leaps and two energies, each half a leap in its own precision."""
-        leaps = (float(tuning.leaps) * self.rough.dtype.itemsize + self.target.dtype.itemsize) / 4
-        return leaps * (self._leap_work + 0.3 * tuning.factor.size)
-
-    def particles_for(self, needed: float) -> int:
-        return math.ceil(needed)
-
-    def _with_step(self, tuning: Tuning, step: float, *, smoothed: bool) -> Tuning:
-        """The tuning with this step, and as many of them as make about a quarter turn."""
-        most = int(np.clip(_PATH_WORK / self._leap_work, _LOWEST_CAP, _MOST_LEAPS))
-        leaps = min(max(round(TURN / step), 1), most) if tuning.leaps else 0
-        width = tuning.width * (step / float(tuning.step)) if smoothed else tuning.width
+        goal = goal if tuning.leapfrog_steps else 0.35
+        step = float(np.clip(tuning.step * math.exp(acceptance - goal), least, QUARTER_TURN))
+        most = int(np.clip(costs.MOMENT / costs.small_batch_pass(self.target), _LOWEST_CAP, _MOST_STEPS))
+        count = min(max(round(QUARTER_TURN / step), 1), most) if tuning.leapfrog_steps else 0
         return tuning._replace(
-            step=np.asarray(step, tuning.step.dtype), leaps=np.asarray(leaps, np.int32), width=width
+            step=np.asarray(step, tuning.step.dtype),
+            leapfrog_steps=np.asarray(count, np.int32),
+            width=tuning.width * (step / float(tuning.step)) if smoothed else tuning.width,
         )
+
+    def cost(self, tuning: Tuning, steps: float | None = None) -> float:
+        """A move has its leapfrog steps and two energies, each half a step in its own precision."""
+        passes = (float(tuning.leapfrog_steps) * self.rough.dtype.itemsize + self.target.dtype.itemsize) / 4
+        return passes * (costs.small_batch_pass(self.target) + 0.3 * tuning.factor.size)
 
 
 def _noise(rngs: Generators, each: int, dim: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -256,7 +228,7 @@ def _path(target: Target, packed: Array, tuning: Tuning, rung: Array) -> Array:
         p = p - angle * (share * of_posterior + (1 - share) * of_fit - u)
         return cos * u + sin * p, cos * p - sin * u
 
-    return jnp.hstack(jax.lax.fori_loop(0, tuning.leaps, leap, (u, p)))
+    return jnp.hstack(jax.lax.fori_loop(0, tuning.leapfrog_steps, leap, (u, p)))
 
 
 @jax.jit

@@ -1,30 +1,29 @@
 """The samplers by the names that users give and that files store. Each is imported when it is first used."""
 
 from pkgutil import resolve_name
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from gibbspost.models.target import Target
 from gibbspost.sampling.kernels.base import Placement, Sampler
+from gibbspost.sampling.plan import Plan
 
 AUTO = "auto"
+# Before a sampler's name, among the entrants of a race.
+TEMPERED = "tempered "
 SAMPLERS: dict[str, str | type[Sampler]] = {
     "nuts": "gibbspost.sampling.kernels.nuts:NUTS",
     "hmc": "gibbspost.sampling.kernels.hmc:HMC",
     "slice": "gibbspost.sampling.kernels.slice:Slice",
     "exact_hmc": "gibbspost.sampling.kernels.exact_hmc:ExactHMC",
 }
-# Only the pilot picks these, where they suit the target and do the least work.
+# Only the table of routes picks these.
 _PILOTS_OWN = {
     "fitted_hmc": "gibbspost.sampling.kernels.fitted_hmc:FittedHMC",
     "elliptical": "gibbspost.sampling.kernels.elliptical:Elliptical",
     "exact_hmc_near": "gibbspost.sampling.kernels.exact_hmc:NearHMC",
 }
-# What may serve an option besides its own sampler. On the first rungs, earlier ones are the quicker.
-_RIVALS = {AUTO: ("elliptical", "exact_hmc", "exact_hmc_near"), "exact_hmc": ("exact_hmc_near",)}
-_DEFAULT = "nuts"
-# Importing JAX and compiling its moves takes about this many nanoseconds, which a rival must be worth.
-SETUP_WORK = {_DEFAULT: 3e9}
 
 
 def names() -> tuple[str, ...]:
@@ -37,26 +36,35 @@ def find(name: str) -> type[Sampler]:
     return resolve_name(entry) if isinstance(entry, str) else entry
 
 
-def offer(target: Target, option: str, rng: np.random.Generator, *, accelerated: bool) -> list[str]:
-    """The samplers among which the pilot chooses, from the first on. Their checks have passed."""
-    own = _DEFAULT if option == AUTO else option
-    on_planes = target.is_linear and target.counts_errors and not accelerated
-    rivals = [name for name in _RIVALS.get(option, ()) if on_planes and find(name).suits(target)]
-    if option == AUTO and rivals:
-        return [*rivals, own]
-    return [find(own).substitute(target, rng, asked=option != AUTO) or own, *rivals]
+@runtime_checkable
+class Temperable(Protocol):
+    """A sampler whose transitions can visit warmer levels and return.
 
+    Attributes:
+        levels: Rows of lam and a guess at log Z, from the coldest.
+        visits: For each call, its flights at each level, and the sums of their energies.
+    """
 
-def may_fit(option: str, offered: list[str]) -> bool:
-    """Whether the pilot is free to choose a sampler that needs a fit, and JAX's gradients to find one."""
-    return option == AUTO and offered == [_DEFAULT]
+    levels: np.ndarray
+    visits: list[np.ndarray]
+
+    def tempered(self, levels: np.ndarray) -> Sampler: ...
 
 
 class Samplers(dict[str, Sampler]):
     """The samplers of one target by name, each made when it is first asked for."""
 
     def __init__(self, target: Target, placement: Placement | None = None) -> None:
-        self.target, self.placement = target, placement or Placement()
+        self.target = target
+        self.placement = placement or Placement()
 
     def __missing__(self, name: str) -> Sampler:
         return self.setdefault(name, find(name)(self.target, self.placement))
+
+    def drawing(self, plan: Plan) -> Sampler:
+        """The one that makes the plan's draws."""
+        sampler = self[plan.sampler]
+        if plan.levels is None:
+            return sampler
+        assert isinstance(sampler, Temperable)
+        return sampler.tempered(plan.levels)

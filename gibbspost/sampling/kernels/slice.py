@@ -6,8 +6,7 @@ import numpy as np
 from jax import Array
 
 from gibbspost.models.target import Target
-from gibbspost.sampling.kernels.base import Generators, Points, Sampler
-from gibbspost.sampling.kernels.fitted_hmc import FittedHMC
+from gibbspost.sampling.kernels.base import Generators, Points, repeated
 from gibbspost.sampling.kernels.radius import with_fresh_radius
 from gibbspost.sampling.kernels.traced import start_checks
 from gibbspost.sampling.kernels.traced.potential import (
@@ -30,24 +29,23 @@ _LINE_LENGTH = 12.0
 
 
 class Slice(TracedSampler):
-    follows_force = False
-
     @classmethod
-    def substitute(cls, target: Target, rng: np.random.Generator, *, asked: bool) -> None:
+    def supports(cls, target: Target, rng: np.random.Generator) -> bool:
         if target.is_users:
             start_checks.check_start(target, rng, with_force=False)
-
-    def bridged(self, end: Tuning) -> Sampler:
-        return FittedHMC.bridge(self, end)
+        return True
 
     def evaluate(self, z: np.ndarray, tuning: Tuning) -> Points:
         return self.in_batches(exact_values, (), z)
 
-    def move(self, z: np.ndarray, tuning: Tuning, rngs: Generators) -> Points:
-        z = with_fresh_radius(z, rngs) if self.target.scale_free else z
-        normals = self.noise(rngs, len(z), "standard_normal", _UPDATES, z.shape[1])
-        uniforms = self.noise(rngs, len(z), "random", _UPDATES, _TRIES + 2)
-        return self.in_batches(slice_move, (tuning,), z, normals, uniforms)
+    def move(self, z: np.ndarray, tuning: Tuning, rngs: Generators, moves: int = 1) -> Points:
+        def once(z: np.ndarray, _: int) -> Points:
+            z = with_fresh_radius(z, rngs) if self.target.scale_free else z
+            normals = self.noise(rngs, len(z), "standard_normal", _UPDATES, z.shape[1])
+            uniforms = self.noise(rngs, len(z), "random", _UPDATES, _TRIES + 2)
+            return self.in_batches(slice_move, (tuning,), z, normals, uniforms)
+
+        return repeated(once, z, moves)
 
 
 def _evaluated(target: Target, z: Array) -> State:

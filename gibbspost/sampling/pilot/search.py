@@ -3,27 +3,36 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from gibbspost import bounds
 from gibbspost.models.target import Target
-from gibbspost.sampling.pilot.rungs import Rung
+from gibbspost.sampling import costs
+from gibbspost.sampling.kernels.base import Points
 from gibbspost.sampling.pilot.statistics import finite_mean
 
-# Among rungs whose bounds are within this factor of the best, the warmest is taken, since it mixes best.
+Found = TypeVar("Found")
+# Among lams whose bounds are within this factor of the best, the warmest is taken, since it mixes best.
 _AS_GOOD = 1.01
 # The bound is least near the lam that suits Catoni's form. The search goes this much further, for noise.
 _PAST_CATONI = 1.3
 # Catoni's lam does not fit a surrogate energy, so there lam must also have grown this much to no avail.
 _PATIENCE = 3.0
-# The certified risk is measured on as many particles as make this many losses, but on at least so many.
-_LOSSES, _FEWEST_PARTICLES = 20_000, 24
-# With no energy to lean on, the risk is measured on this many.
-_SURROGATE_PARTICLES = 128
-# On more rows than this, the bound is estimated only each time that lam has grown by this factor.
-_MANY_ROWS, _SPACING = 10_000, 1.2
+# The factor between two lams that are tried, where an estimate is cheap and where it is not.
+FINE_FACTOR = 1.1
+COARSE_FACTOR = 2.0
+
+
+class Estimate(NamedTuple, Generic[Found]):
+    """The certificate at `lam`, for the loss scaled to [0, 1], and what else the caller `found` there."""
+
+    lam: float
+    risk: float
+    kl: float
+    bound: float
+    found: Found
 
 
 @dataclass(frozen=True)
@@ -46,13 +55,32 @@ class Search:
     surrogate: bool = False
     lam_unit: float = 1.0
 
+    def unit(self, target: Target) -> float:
+        """`lam_unit` for the loss as it is, not scaled to [0, 1]."""
+        low, high = target.loss.value_range or (0.0, 1.0)
+        return self.lam_unit / (high - low)
+
+    def estimate(
+        self, target: Target, lam: float, points: Points, kl: float, found: Found
+    ) -> Estimate[Found]:
+        """The risk is the mean energy of all the points, corrected by the certified risk of a few."""
+        low, high = target.loss.value_range or (0.0, 1.0)
+        risks = (points.energy / float(target.weights.sum(dtype=float)) - low) / (high - low)
+        risk = finite_mean(risks)
+        if self.risk is not None:
+            some = slice(None, None, max(len(risks) // costs.least_batch(self.surrogate), 1))
+            certified = self.risk(points.z[some].astype(np.float64))
+            risk = certified if self.surrogate else risk + certified - finite_mean(risks[some])
+        risk = min(max(risk, 0.0), 1.0)
+        return Estimate(lam, risk, max(kl, 0.0), bounds.seeger(risk, max(kl, 0.0), self.m, self.delta), found)
+
 
 @dataclass(frozen=True)
 class Goal:
     """Where the ladder ends: at `lam`, or where the `search` finds the best certificate.
 
     A `fine` ladder has closer rungs, for log Z's sake, and never grows by more than half in one of them, as
-    thermodynamic integration needs. One that is `from_prior` takes no shortcut, since its tuning must serve
+    thermodynamic integration needs. One that is `from_prior` takes no fit, since its tuning must serve
     points that another run found.
     """
 
@@ -62,53 +90,39 @@ class Goal:
     from_prior: bool = False
 
 
-class _Estimate(NamedTuple):
-    """The certificate at one rung, for the loss scaled to [0, 1]."""
+def best_estimate(
+    search: Search,
+    target: Target,
+    estimate: Callable[[float], Estimate[Found]],
+    first: float = 0.0,
+    factor: float = FINE_FACTOR,
+) -> Estimate[Found]:
+    """Raise lam from `first` until a colder one cannot give a better bound, and lower it while that helps.
 
-    rung: int
-    lam: float
-    bound: float
+    `estimate(lam)` may answer for a higher lam than it was asked for.
+    """
+    unit = search.unit(target)
+    tried = [estimate(first)]
+    while not _is_past_best(search, tried, unit):
+        tried.append(estimate(factor * tried[-1].lam or math.ulp(0)))
+    while _best(tried) is tried[0] and tried[0].lam > unit / math.sqrt(search.m):
+        tried.insert(0, estimate(tried[0].lam / factor))
+    return _best(tried)
 
 
-class Searcher:
-    """Follows the estimated certificate up the ladder."""
+def _best(tried: list[Estimate[Found]]) -> Estimate[Found]:
+    least = min(each.bound for each in tried)
+    return next(each for each in tried if each.bound <= _AS_GOOD * least)
 
-    def __init__(self, search: Search, target: Target) -> None:
-        self.search, self._target, self._estimates = search, target, list[_Estimate]()
 
-    def look(self, rungs: list[Rung]) -> tuple[int, float] | None:
-        """(the rung to stop at, its bound), or None while a colder one could still give a better one."""
-        rung, (m, delta) = rungs[-1], (self.search.m, self.search.delta)
-        low, high = self._target.loss.value_range or (0.0, 1.0)
-        lam = rung.lam * (high - low) / self.search.lam_unit
-        if (
-            m > _MANY_ROWS
-            and self._estimates
-            and lam < max(_SPACING * self._estimates[-1].lam, 0.3 / math.sqrt(m))
-        ):
-            return None
-        risk = min(max(self._risk(rung, low, high), 0.0), 1.0)
-        kl = max(-rung.log_z - rung.lam * finite_mean(rung.points.energy), 0.0)
-        bound = bounds.seeger(risk, kl, m, delta)
-        self._estimates.append(_Estimate(len(rungs) - 1, lam, bound))
-        least = min(estimate.bound for estimate in self._estimates)
-        best = next(estimate for estimate in self._estimates if estimate.bound <= _AS_GOOD * least)
-        # KL only grows with lam, so a rung whose KL alone costs as much as the best bound ends the search.
-        if risk > 0 and bounds.seeger(0.0, kl, m, delta) < 0.99 * least:
-            odds = min(bound, 1 - 1e-9) * (1 - risk) / (risk * max(1 - bound, 1e-9))
-            if lam <= _PAST_CATONI * math.log(max(odds, 1.0)) + 1e-9 * (odds <= 1):
-                return None
-            if self.search.surrogate and lam < _PATIENCE * best.lam:
-                return None
-        return best.rung, best.bound
-
-    def _risk(self, rung: Rung, low: float, high: float) -> float:
-        """The mean energy of all particles, corrected by the certified risk of a few."""
-        z, energy = rung.points.z, rung.points.energy
-        risks = (energy / float(self._target.weights.sum(dtype=float)) - low) / (high - low)
-        if self.search.risk is None:
-            return finite_mean(risks)
-        some = slice(None, None, max(len(z) // max(_LOSSES // self.search.m, _FEWEST_PARTICLES), 1))
-        if self.search.surrogate:
-            return self.search.risk(z[:: max(len(z) // _SURROGATE_PARTICLES, 1)].astype(np.float64))
-        return finite_mean(risks) + self.search.risk(z[some].astype(np.float64)) - finite_mean(risks[some])
+def _is_past_best(search: Search, tried: list[Estimate[Found]], unit: float) -> bool:
+    lam, risk, kl, bound, _ = tried[-1]
+    # KL only grows with lam, so one whose KL alone costs as much as the best bound ends the search.
+    if not risk > 0 or _AS_GOOD * bounds.seeger(0.0, kl, search.m, search.delta) >= min(
+        e.bound for e in tried
+    ):
+        return True
+    odds = min(bound, 1 - 1e-9) * (1 - risk) / (risk * max(1 - bound, 1e-9))
+    if lam / unit <= _PAST_CATONI * math.log(max(odds, 1.0)) + 1e-9 * (odds <= 1):
+        return False
+    return not search.surrogate or lam >= _PATIENCE * _best(tried).lam

@@ -8,7 +8,8 @@ from gibbspost.sampling.kernels.base import Points
 
 # Modes are sought along this many principal axes. Two normal ones are seen once they are 5 to 9 deviations
 # apart.
-_AXES, _TWO_POINTED = 3, 1.5
+_AXES = 3
+_TWO_POINTED = 1.5
 # A coordinate of the uniform law on a circle already has 1.5.
 _ON_A_CIRCLE = 1.2
 

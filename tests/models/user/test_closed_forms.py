@@ -8,9 +8,10 @@ import pytest
 from scipy import special, stats
 
 import gibbspost as gp
-from gibbspost.sampling.kernels.base import Placement
-from gibbspost.sampling.pilot import climb as pilot
-from gibbspost.sampling.pilot.subsamples import Subsamples
+from gibbspost.sampling.kernels.registry import Samplers
+from gibbspost.sampling.options import Settings
+from gibbspost.sampling.pilot.climb import Climber
+from gibbspost.sampling.pilot.search import Goal
 from tests.exact import Arcs, noisy_halfplane
 from tests.models.user.examples import COUNTS, POISSON, RATE, constant
 from tests.sampling.support import (
@@ -137,11 +138,11 @@ def test_a_skewed_loss_under_a_cauchy_prior_matches_quadrature():
 
 def test_its_ladder_ends_with_each_rung_near_the_target_ess():
     rng = np.random.default_rng(0)
-    rows = Subsamples(problem_of((None, y), CAUCHY, SKEWED).target, Placement(), rng)
-    rungs, _ = pilot.Pilot(["nuts"], rows, rng, 256).climb(pilot.Goal(0.1), lambda lam: None)
+    samplers = Samplers(problem_of((None, y), CAUCHY, SKEWED).target)
+    rungs = Climber(samplers, "nuts", rng, 256, Settings()).climb(Goal(0.1), lambda lam: None).rungs
     assert rungs[-1].lam == 0.1
     assert 3 < len(rungs) < 40
-    np.testing.assert_allclose([rung.ess for rung in rungs[1:-1]], pilot.RUNG_ESS, atol=0.03)
+    np.testing.assert_allclose([rung.ess for rung in rungs[1:-1]], Settings().rung_ess, atol=0.03)
 
 
 def test_a_users_model_with_the_zero_one_loss_is_the_linear_classifier():

@@ -14,7 +14,7 @@ import gibbspost as gp
 from gibbspost import bounds
 from gibbspost.models.target import Target
 from gibbspost.models.user.functions import precision
-from gibbspost.sampling.kernels.registry import offer
+from gibbspost.sampling.kernels.registry import find
 from tests.exact import noisy_halfplane
 from tests.models.user.examples import constant
 from tests.sampling.support import LIMIT, chain_misfit, problem_of, thorough, tiny, z_misfit
@@ -134,7 +134,7 @@ def test_a_loss_that_is_flat_only_under_the_prior_is_sampled():
     model = gp.Model(LOCATION.prior, lambda w, X: (w * X.T, jnp.stack([w, w])))
     loss = gp.Loss(lambda s, y: jnp.abs(s[0][1] + s[1][0] - y) < 1, task="regression")
     target = problem_of((X, y + 100), model, loss).target
-    assert offer(target, "slice", np.random.default_rng(0), accelerated=False) == ["slice"]
+    assert find("slice").supports(target, np.random.default_rng(0))
 
 
 def on_host(function, x, **options):

@@ -8,10 +8,11 @@ import pytest
 from gibbspost.sampling import anneal
 from gibbspost.sampling.fit import Fit
 from gibbspost.sampling.kernels import exact_hmc
-from gibbspost.sampling.kernels.compiled.fitted import fit_of, with_fit
+from gibbspost.sampling.kernels.bridge import Bridge
+from gibbspost.sampling.kernels.compiled.fitted import with_fit
 from gibbspost.sampling.kernels.elliptical import Elliptical
 from gibbspost.sampling.kernels.exact_hmc import ExactHMC, NearHMC
-from gibbspost.sampling.plan import Plan, stacked, unit_tuning
+from gibbspost.sampling.plan import Plan, unit_tuning
 from gibbspost.sampling.seeds import Seed
 from tests.sampling.kernels.rejection import COUNT, Case
 from tests.sampling.support import misfit, problem_of
@@ -45,8 +46,8 @@ def case_of(name):
 
 def moved(sampler, case, tuning=None, moves=3, lam=None):
     rng = np.random.default_rng(1)
-    tuning = (tuning or sampler.first_tuning(case.start[:500], rng)).at(lam or case.lam)
-    points = sampler.move_on(case.start, tuning, [rng], moves, 1)
+    tuning = (tuning or sampler.init_tuning(case.start[:500], rng)).at(lam or case.lam)
+    points = sampler.move(case.start, tuning, [rng], moves)
     assert points.acceptance.mean() > 0.2
     assert (np.abs(points.energy - case.energy(points.z)) > 1e-4).mean() < 1e-3  # A margin may round to 0.
     return points
@@ -68,7 +69,7 @@ def poor(sampler, case, on_sphere):
     center = case.start.mean(axis=0) + np.array([0.3, -0.4, 0.2])
     tilted = (np.linalg.svd(center[:, None])[0][:, 1:] + 0.1 * center[:, None]) * [0.4, 1.5]
     factor = tilted if on_sphere else np.diag([0.5, 2, 1])
-    return with_fit(sampler.first_tuning(case.start[:500], None), Fit.along_axes(center, factor))
+    return with_fit(sampler.init_tuning(case.start[:500], None), Fit.along_axes(center, factor))
 
 
 @pytest.mark.parametrize("kind", [Elliptical, NearHMC])
@@ -98,17 +99,16 @@ def test_annealing_is_unbiased(kind, name, from_fit):
     """With no resampling, each particle is a run of its own. Plain draws of the prior give the answer."""
     case = case_of(name)
     sampler, lams = kind(case.target), case.lam * np.array([0, 0.3, 0.6, 1])
-    tuning = sampler.first_tuning(case.start, None) if kind is ExactHMC else poor(sampler, case, False)
+    tuning = sampler.init_tuning(case.start, None) if kind is ExactHMC else poor(sampler, case, False)
     if from_fit:
-        sampler = sampler.bridged(tuning.at(case.lam))
+        sampler = Bridge(sampler, tuning.at(case.lam), case.lam)
 
     def weighted(z, weights):
         return weights[:, None] * np.column_stack([np.ones(COUNT), case.energy(z), z, z**2])
 
     def annealed(factor):
-        tunings = stacked([tuning.at(factor * lam) for lam in lams])
-        plan = Plan("", lams, np.ones(4, int), np.ones(1, int), tunings, 0.0, resample_below=0.0)
-        runs = anneal.start(sampler, plan, Seed(0), [0], COUNT)
+        plan = Plan.of("", lams, [tuning.at(factor * lam) for lam in lams], 1, 1, resample_below=0.0)
+        runs = anneal.start(sampler, plan, Seed(0), [0], COUNT, sampler.fit if from_fit else None)
         for rung in (1, 2, 3):
             runs = anneal.advance(sampler, plan, Seed(0), [0], rung, runs)
         return weighted(runs.z[0], COUNT * np.exp(runs.log_weights[0] + runs.log_z))
@@ -123,17 +123,17 @@ def test_a_fit_in_many_dimensions_takes_its_shape_from_the_rows():
     X = rng.standard_normal((1500, 40)) * np.geomspace(1, 0.05, 40)
     target = problem_of((X, X.sum(axis=1) + rng.standard_normal(len(X)) > 0)).target
     exact, sampler = ExactHMC(target), Elliptical(target)
-    z = exact.draw_prior([rng], 4)
-    z = exact.draw_block(z, exact.first_tuning(z, rng).at(0.2), [rng], 600, 1)[1].z[:, 100:].reshape(-1, 40)
+    z = exact.target.draw_prior(rng, 4)
+    z = exact.draw(z, exact.init_tuning(z, rng).at(0.2), [rng], 600, 1)[1].z[:, 100:].reshape(-1, 40)
 
     def worst_variance(fit):
         return np.abs(np.log(np.linalg.eigvalsh(np.cov(fit.whiten(z)[0].T)))).max()
 
     few, tuning = z[::40], unit_tuning(target, widths=False).at(0.2)
-    alone = fit_of(tuning)
+    alone = sampler.fit_of(tuning)
     for _ in range(3):
-        tuning, alone = sampler.refit(tuning, few, rng), alone.refitted(few, scale_free=True)
-    assert worst_variance(fit_of(tuning)) < np.log(2) < worst_variance(alone)
+        tuning, alone = sampler.adapt(tuning, few, 1.0, rng), alone.refitted(few, scale_free=True)
+    assert worst_variance(sampler.fit_of(tuning)) < np.log(2) < worst_variance(alone)
 
 
 def test_near_flights_leave_planes_to_the_metropolis_test():
@@ -181,7 +181,7 @@ def test_skipping_far_rows_gives_the_full_energy(spread):
     sampler, center = Elliptical(problem.target), problem.setup.predictor.basis[0]
     fit = Fit.along_axes(center, 0.01 * np.linalg.svd(center[:, None])[0][:, 1:])
     z = fit.colour(spread * rng.standard_normal((200, 3)), rng)
-    tuning = with_fit(sampler.first_tuning(z, rng), fit).at(1e-3)
+    tuning = with_fit(sampler.init_tuning(z, rng), fit).at(1e-3)
     points = sampler.move(z, tuning, [rng])
     errors = (
         problem.setup.predictor.draws(points.z, None)["w"] @ (X * np.where(y, 1, -1)[:, None]).T <= 0

@@ -28,7 +28,7 @@ def error_misfit(kind, noise):
     arcs, problem, rng = Arcs(*copies(noise)), problem_of(copies(noise)), np.random.default_rng(0)
     basis, sampler = problem.setup.predictor.basis, kind(problem.target)
     z = arcs.draw(LAM, rng, 500) @ basis
-    draws = sampler.draw_block(z[:100], sampler.first_tuning(z, rng).at(LAM), [rng], 300, 1)[1]
+    draws = sampler.draw(z[:100], sampler.init_tuning(z, rng).at(LAM), [rng], 300, 1)[1]
     assert draws.acceptance.mean() > 0.2
     return chain_misfit(arcs.errors_of(draws.z @ basis.T), arcs.m * arcs.risk(LAM))
 
@@ -66,8 +66,8 @@ def test_in_more_dimensions(kind, settings, noise):
         np.random.default_rng(0),
     )
     sampler = kind(case.target)
-    tuning = sampler.first_tuning(case.start[:500], rng).at(case.lam)
-    assert case.misfit(sampler.move_on(case.start, tuning, [rng], 3, 1).z) < LIMIT
+    tuning = sampler.init_tuning(case.start[:500], rng).at(case.lam)
+    assert case.misfit(sampler.move(case.start, tuning, [rng], 3).z) < LIMIT
 
 
 def test_ordinary_rows_keep_float32():

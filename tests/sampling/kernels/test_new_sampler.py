@@ -5,7 +5,7 @@ import numpy as np
 
 from gibbspost.models.target import Target
 from gibbspost.sampling.kernels import registry
-from gibbspost.sampling.kernels.base import Points, Sampler
+from gibbspost.sampling.kernels.base import Points, Sampler, repeated
 from tests.exact import Arcs, noisy_halfplane
 from tests.sampling.support import LIMIT, arc_misfit, assert_matches_arcs, thorough
 
@@ -21,9 +21,13 @@ class FreshDraws(Sampler):
         energy = np.asarray(ENERGY(self.target, z))
         return Points(z, energy, np.ones(len(z)), np.zeros(len(z), int))
 
-    def move(self, z, tuning, rngs):
+    def move(self, z, tuning, rngs, moves=1):
+        return repeated(lambda z, _: self.once(z, tuning, rngs), z, moves)
+
+    def once(self, z, tuning, rngs):
         each = len(z) // len(rngs)
-        old, new = self.evaluate(z, tuning), self.evaluate(self.draw_prior(rngs, each), tuning)
+        proposals = np.concatenate([self.target.draw_prior(rng, each) for rng in rngs])
+        old, new = self.evaluate(z, tuning), self.evaluate(proposals, tuning)
         thresholds = np.concatenate([rng.exponential(size=each) for rng in rngs])
         accepted = self.sharpness * tuning.lam * (new.energy - old.energy) < thresholds
         z = np.where(accepted[:, None], new.z, z)

@@ -8,16 +8,15 @@ import pytest
 import gibbspost as gp
 from gibbspost.sampling.fit import Fit
 from gibbspost.sampling.kernels.compiled.fitted import with_fit
-from gibbspost.sampling.kernels.elliptical import Elliptical
 from gibbspost.sampling.options import Run
-from gibbspost.sampling.pilot import climb, fitted_start
+from gibbspost.sampling.pilot import climb
 from gibbspost.sampling.pilot.driver import make_plan
 from gibbspost.sampling.pilot.search import Goal
 from gibbspost.sampling.pilot.statistics import has_modes
-from gibbspost.sampling.plan import stacked
+from gibbspost.sampling.plan import Plan, stacked
 from gibbspost.sampling.run import anneal_and_draw
 from gibbspost.sampling.seeds import Seed
-from tests.exact import ManyArcs, angle_of, noisy_halfplane, on_circle
+from tests.exact import ManyArcs, angle_of, on_circle
 from tests.sampling.support import LIMIT, PLAIN, assert_matches_arcs, misfit, problem_of, thorough
 
 ROWS, LAM = 60_000, 0.03
@@ -39,8 +38,8 @@ def test_a_default_run_starts_from_a_fit_and_matches_the_exact_answer(pilot):
 
 
 def test_most_of_the_pilots_rungs_see_few_rows(monkeypatch):
-    seen, rungs = [], climb.Pilot.climb
-    monkeypatch.setattr(climb.Pilot, "climb", lambda *args: seen.append(rungs(*args)) or seen[0])
+    seen, rungs = [], climb.Climber.climb
+    monkeypatch.setattr(climb.Climber, "climb", lambda *args: seen.append(rungs(*args)) or seen[0])
     swept = gp.sweep(DATA, [LAM / 10, LAM], model=PLAIN, chains=12, particles=16)
     assert np.median([rung.share for rung in seen[0][0]]) < 0.1
     assert swept._record.plan.lams[0] == 0
@@ -52,10 +51,8 @@ def with_start(pilot, predictor, angle, width):
     plan, (center, tangent) = pilot.plan, on_circle(np.array([angle, angle + np.pi / 2])) @ predictor.basis
     fit = Fit.along_axes(center, width * tangent[:, None])
 
-    def refitted(plan):
-        return replace(plan, tunings=stacked([with_fit(plan.tuning(i), fit) for i in range(len(plan.lams))]))
-
-    return pilot._replace(plan=replace(refitted(plan), bridge=refitted(plan.bridge)))
+    tunings = stacked([with_fit(plan.tuning(rung), fit) for rung in range(len(plan.lams))])
+    return pilot._replace(plan=replace(plan, tunings=tunings))
 
 
 def unbiasedness_misfit(pilot):
@@ -77,8 +74,8 @@ def test_a_poor_fit_keeps_zhat_unbiased(pilot, monkeypatch):
 
 def test_chains_anneal_on_from_the_end_of_their_bridge(pilot):
     plan, lams = pilot.plan, LAM * np.array([1, 1.2, 1.5])
-    rungs = {"tunings": stacked([plan.tuning(0).at(lam) for lam in lams]), "moves": np.array([0, 1, 1])}
-    plan = replace(plan, lams=lams, sampler=plan.mover(0), movers=None, work=None, **rungs)
+    tunings = [plan.tuning(0).at(lam) for lam in lams]
+    plan = Plan.of("elliptical", lams, tunings, 1, 1, bridge=plan.bridge, particle_count=16)
     chains = anneal_and_draw(PROBLEM.target, pilot._replace(plan=plan), Run(Seed(0), chains=24, draws=1))
     ratio = np.exp(chains.log_z - ARCS.log_z(lams[-1]))
     assert misfit(ratio, 1) < LIMIT < misfit(ratio, 1.2)
@@ -94,19 +91,6 @@ def test_no_stream_serves_twice_in_the_chains_or_in_them_and_the_pilot(monkeypat
     paths[:] = of_pilot = set(paths)
     anneal_and_draw(PROBLEM.target, pilot, run)
     assert len(set(paths)) == len(paths) > len(of_pilot)
-
-
-@pytest.mark.parametrize("sampler", ["hmc", "slice"])
-def test_a_sampler_on_jax_crosses_from_a_fit_to_its_pilots_particles(sampler, monkeypatch):
-    monkeypatch.setattr("gibbspost.sampling.kernels.traced.sampler._WORTH_A_BRIDGE", 0)
-    monkeypatch.setattr(fitted_start, "_WORTH_FITTING", 0)
-    monkeypatch.setattr(fitted_start, "_SAVING", 0)
-    data, run = noisy_halfplane(), Run(Seed(0), sampler, chains=24, draws=1, particles=128, moves=1)
-    target = problem_of(data).target
-    pilot = make_plan(target, Goal(0.4), run, then_draw=False)
-    assert pilot.plan.bridge is not None
-    ratio = np.exp(anneal_and_draw(target, pilot, run).log_z - ManyArcs(*data).log_z(0.4))
-    assert misfit(ratio, 1) < LIMIT < misfit(ratio, 1.25)
 
 
 @pytest.mark.parametrize(("dim", "on_sphere"), [(2, False), (4, False), (2, True), (5, True)])
@@ -136,8 +120,8 @@ def test_two_modes_are_annealed_from_the_prior_and_keep_their_weights():
     data, lam = two_wedges(), 0.01
     arcs = ManyArcs(*data)
     assert 0.2 < arcs.cdf(lam, 1.5) < 0.8
-    assert make_plan(problem_of(data).target, Goal(lam), Run(Seed(0)), then_draw=False).plan.bridge is None
     post = thorough(data, lam, draws=20, particles=32)
+    assert "refused (the pilot saw several modes)" in post.diagnostics.route
     assert misfit(np.exp(post.chain_log_z - arcs.log_z(lam)), 1) < LIMIT
     assert misfit((angle_of(post.draws["w"]) < 1.5).mean(axis=1), arcs.cdf(lam, 1.5)) < LIMIT
 
@@ -147,7 +131,6 @@ def test_a_mode_that_the_fit_lacks_is_reported(pilot):
     assert pilot.plan.lams[-1] == LAM
     particles = ManyArcs(*two_wedges()).draw(LAM, rng, 256) @ problem.setup.predictor.basis
     assert has_modes(particles, scale_free=True)
-    assert Elliptical.suits(problem.target)
     one_mode = with_start(pilot._replace(particles=particles), problem.setup.predictor, 0.5, 0.005)
     assert anneal_and_draw(problem.target, one_mode, Run(Seed(0), draws=100)).missed > 0.05
     assert anneal_and_draw(PROBLEM.target, pilot, Run(Seed(0), draws=100)).missed < 0.02

@@ -51,7 +51,7 @@ def work(monkeypatch):
     def counted(name, original):
         return lambda *args, **kwargs: calls.append(name) or original(*args, **kwargs)
 
-    for owner, name in ((pilot.Pilot, "climb"), (anneal, "advance"), (CompiledSampler, "draw_block")):
+    for owner, name in ((pilot.Climber, "climb"), (anneal, "advance"), (CompiledSampler, "draw")):
         monkeypatch.setattr(owner, name, counted(name, getattr(owner, name)))
 
     def since_last_asked():
@@ -62,7 +62,7 @@ def work(monkeypatch):
     return since_last_asked
 
 
-@pytest.mark.parametrize(("verb", "step"), [("sample", "draw_block"), ("sweep", "advance")])
+@pytest.mark.parametrize(("verb", "step"), [("sample", "draw"), ("sweep", "advance")])
 def test_a_killed_run_resumes_to_the_same_result_and_skips_what_was_done(verb, step, work, tmp_path):
     path = tmp_path / "run.ckpt"
     script = f"import runpy; runpy.run_path({__file__!r})['run_until_killed']({verb!r}, {str(path)!r})"

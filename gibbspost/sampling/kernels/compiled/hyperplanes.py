@@ -45,11 +45,6 @@ def no_incidence(planes: int) -> Incidence:
     )
 
 
-def most_planes(target: Target) -> int:
-    """How many there are if no two rows share one."""
-    return int(np.count_nonzero(target.weights)) * max(target.outputs - 1, 1)
-
-
 def hyperplanes(target: Target) -> Hyperplanes:
     rows, weights = target.flat_rows()
     X, y = rows["X"], rows["y"]

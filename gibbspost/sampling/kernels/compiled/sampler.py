@@ -9,31 +9,24 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gibbspost.models.target import Target
-from gibbspost.sampling.kernels.base import Draws, Generators, Placement, Points, Sampler
+from gibbspost.sampling import costs
+from gibbspost.sampling.kernels.base import Block, Draws, Generators, Placement, Points, Sampler
 from gibbspost.sampling.kernels.compiled.history import History
 from gibbspost.sampling.kernels.compiled.hyperplanes import Hyperplanes, hyperplanes
-from gibbspost.sampling.plan import Tuning, unit_tuning
+from gibbspost.sampling.plan import Tuning
 
 T = TypeVar("T")
-# Handing work to another thread takes about a tenth of this many nanoseconds.
-_WORTH_A_THREAD = 6e5
+# From (starts, draws, thinning, generator) to the chains' history.
+Runner = Callable[[np.ndarray, int, int, np.random.Generator], History]
 _MOST_PARTS = 16
-# A block of draws takes about this many nanoseconds, between two looks at the checkpoint and the progress.
-_BLOCK_WORK = 2.5e8
-# The cap on the work of one draw, in nanoseconds: so much for each row, and so much in all.
-WORK_A_ROW, WORK_A_DRAW = 4e4, 5e7
 
 _KEPT: WeakKeyDictionary[Target, dict[str, Any]] = WeakKeyDictionary()
 _KEEPING = threading.RLock()
 
 
 class CompiledSampler(Sampler):
-    """Its tuning's `leaps` is the mean number of steps in a move, from which it knows a call's work."""
-
-    tuning_particles = 4
-
     @classmethod
-    def substitute(cls, target: Target, rng: np.random.Generator, *, asked: bool) -> None:
+    def supports(cls, target: Target, rng: np.random.Generator) -> bool:
         if not target.is_linear:
             reason = "this model's scores are not linear in a normal vector"
         elif not target.counts_errors:
@@ -41,7 +34,7 @@ class CompiledSampler(Sampler):
             if target.loss.kind.reads_labels:
                 reason = "these costs depend on which wrong class is predicted"
         else:
-            return
+            return True
         raise ValueError(
             "exact HMC needs the 0-1 loss with Linear, Stumps, Kernel or a LearnedPrior of one of them, and "
             f'{reason}; use sampler="auto" or "nuts"'
@@ -60,54 +53,43 @@ class CompiledSampler(Sampler):
             return store[name]
 
     @abstractmethod
-    def runner(self, tuning: Tuning) -> Callable[[np.ndarray, int, int, np.random.Generator], History]:
-        """A function from (starts, draws, thinning, generator) to the chains' history."""
+    def runner(self, tuning: Tuning) -> Runner:
+        """The compiled loop, made ready for this tuning."""
 
     def evaluate(self, z: np.ndarray, tuning: Tuning) -> Points:
         none = np.zeros(len(z), np.int64)
         return Points(z, energies(self.planes, z), np.ones(len(z)), none, none)
 
-    def move(self, z: np.ndarray, tuning: Tuning, rngs: Generators) -> Points:
-        return self.move_on(z, tuning, rngs, 1, 1)
+    def move(self, z: np.ndarray, tuning: Tuning, rngs: Generators, moves: int = 1) -> Points:
+        return self._moved(self.runner(tuning), z, tuning, rngs, moves)
 
-    def move_on(self, z: np.ndarray, tuning: Tuning, rngs: Generators, moves: int, step_sizes: int) -> Points:
-        z, energy, acceptance, steps, _ = (values[:, 0] for values in self._run(z, tuning, rngs, 1, moves))
+    def draw(self, z: np.ndarray, tuning: Tuning, rngs: Generators, count: int, thinning: int) -> Block:
+        z, energy, acceptance, steps, hamiltonian = self._run(
+            self.runner(tuning), z, tuning, rngs, count, thinning
+        )
+        none = np.zeros(energy.shape, np.int32)
+        return Block(z[:, -1].copy(), Draws(z, energy, acceptance, none, steps, none, hamiltonian))
+
+    def _moved(self, run: Runner, z: np.ndarray, tuning: Tuning, rngs: Generators, moves: int) -> Points:
+        z, energy, acceptance, steps, _ = (
+            values[:, 0] for values in self._run(run, z, tuning, rngs, 1, moves)
+        )
         return Points(z, energy, acceptance, np.zeros(len(z), np.int64), steps)
 
-    def draw_block(
-        self, z: np.ndarray, tuning: Tuning, rngs: Generators, count: int, thinning: int
-    ) -> tuple[np.ndarray, Draws]:
-        z, energy, acceptance, steps, hamiltonian = self._run(z, tuning, rngs, count, thinning)
-        none = np.zeros(energy.shape, np.int32)
-        return z[:, -1].copy(), Draws(z, energy, acceptance, none, steps, none, hamiltonian)
-
-    def draws_per_block(self, tuning: Tuning, thinning: int) -> int:
-        return max(1, int(_BLOCK_WORK / (thinning * self.work(tuning))))
-
-    def first_tuning(self, z: np.ndarray, rng: np.random.Generator) -> Tuning:
-        return unit_tuning(self.target, widths=False)
-
-    def adapt(self, tuning: Tuning, acceptance: float, steps: float) -> Tuning:
-        return tuning._replace(leaps=np.asarray(round(steps), np.int32))
-
-    def counted(self, tuning: Tuning, trial: Draws, thinning: int) -> Tuning:
-        return self.adapt(tuning, 1.0, float(np.mean(np.asarray(trial.steps))) / thinning)
-
-    def most_thinning(self, tuning: Tuning) -> int:
-        return max(1, int(min(WORK_A_ROW * self.target.count, WORK_A_DRAW) / self.work(tuning)))
-
-    def _run(self, z: np.ndarray, tuning: Tuning, rngs: Generators, count: int, thinning: int) -> History:
-        run, z, spread = self.runner(tuning), np.ascontiguousarray(z, np.float64), self.placement.spread
+    def _run(
+        self, run: Runner, z: np.ndarray, tuning: Tuning, rngs: Generators, count: int, thinning: int
+    ) -> History:
+        z = np.ascontiguousarray(z, np.float64)
         if self.placement.shared and len(rngs) == 1:
             # The parts depend on counted work alone, so the result does not depend on the threads.
-            work = len(z) * count * thinning * self.work(tuning)
-            parts = 1 if work < _WORTH_A_THREAD else 2 if work < 30 * _WORTH_A_THREAD else _MOST_PARTS
+            work = len(z) * count * thinning * self.cost(tuning)
+            parts = 1 if work < costs.CALL_OVERHEAD else 2 if work < 30 * costs.CALL_OVERHEAD else _MOST_PARTS
             rngs = rngs if parts == 1 else rngs[0].spawn(parts)
         if len(rngs) == 1:
             history = run(z, count, thinning, rngs[0])
         else:
             jobs = zip(np.array_split(z, len(rngs)), rngs, strict=True)
-            pieces = list(spread(lambda job: run(job[0], count, thinning, job[1]), jobs))
+            pieces = list(self.placement.spread(lambda job: run(job[0], count, thinning, job[1]), jobs))
             history = History(*map(np.concatenate, zip(*pieces, strict=True)))
         self.placement.check()  # A loop that was told to stop has returned early.
         return history

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from gibbspost.models.target import Target
 from gibbspost.sampling.plan import Tuning
 
 # A row's step is smoothed over this many leapfrog steps, so that the integrator can feel it.
@@ -65,17 +66,20 @@ def with_step(tuning: Tuning, acceptance: float, *, smoothed: bool) -> Tuning:
     """
     goal, least, most = (0.7, 0.03, _LONGEST_STEERED_STEP) if smoothed else (0.8, 1e-3, 0.9)
     step = float(np.clip(tuning.step * math.exp(acceptance - goal), least, most))
-    leaps = min(math.ceil(_TRAJECTORY / step), _MOST_LEAPS)
-    tuned = tuning._replace(step=np.asarray(step, tuning.step.dtype), leaps=np.asarray(leaps, np.int32))
-    return tuned._replace(width=tuned.width * (tuned.step / tuning.step)) if smoothed else tuned
+    leapfrog_steps = min(math.ceil(_TRAJECTORY / step), _MOST_LEAPS)
+    return tuning._replace(
+        step=np.asarray(step, tuning.step.dtype), leapfrog_steps=np.asarray(leapfrog_steps, np.int32)
+    )
 
 
-def for_nuts(tuning: Tuning) -> Tuning:
-    """The tuning of chains under a smoothed force.
+def for_nuts(target: Target, tuning: Tuning) -> Tuning:
+    """The particles' tuning, as the chains of NUTS should have it.
 
     NUTS picks among all the points of a trajectory, so under a steered force it gains from a longer step than
     HMC, which must accept its last window: 1.4 times where steps are long, and 2.4 times at their floor.
     """
+    if not target.is_smoothed:
+        return tuning
     step = float(tuning.step)
     factor = min(step**0.75, _LONGEST_STEERED_STEP) / step
     width = tuning.width * (factor * _NUTS_WIDTH_IN_STEPS / _WIDTH_IN_STEPS)

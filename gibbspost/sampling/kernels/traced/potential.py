@@ -1,7 +1,7 @@
 """The potential that JAX's samplers share: an exact value with a steered gradient, and its NaNs."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -47,8 +47,8 @@ def evaluate(target: Target, tuning: Tuning, z: Array) -> tuple[Array, Array, Ar
     return energy, log_prior, gradient
 
 
-def met_nan(energy: Array, log_prior: Array, start_log_prior: Array) -> Array:
-    return jnp.isnan(energy) & (log_prior > start_log_prior - DIVERGED)
+def met_nan(energy: Any, log_prior: Any, start_log_prior: Any, xp: Any = jnp) -> Any:
+    return xp.isnan(energy) & (log_prior > start_log_prior - DIVERGED)
 
 
 def select(accept: Array, new: State, old: State) -> State:

@@ -43,7 +43,7 @@ class _Path(NamedTuple):
 
 @jax.jit
 def hmc_move(target: Target, tuning: Tuning, z: Array, momentum: Array, uniform: Array) -> Array:
-    """One steered HMC move, from n × `UNIFORMS` uniform numbers. With no `leaps`, it only evaluates `z`.
+    """One steered HMC move, from n × `UNIFORMS` uniform numbers. With no steps, it only evaluates `z`.
 
     A leapfrog step is reversible and keeps volume under any force, so exact energies in the test are all that
     invariance needs. The test compares the first and the last third of the path, not two points (Neal's
@@ -52,7 +52,7 @@ def hmc_move(target: Target, tuning: Tuning, z: Array, momentum: Array, uniform:
     weight.
     """
     step = tuning.step * (1 + _JITTER * (2 * uniform[:, :1] - 1))
-    window = jnp.minimum(tuning.leaps // 3 + 1, _LONGEST_WINDOW)
+    window = jnp.minimum(tuning.leapfrog_steps // 3 + 1, _LONGEST_WINDOW)
     backward = jnp.minimum((uniform[:, 1:2] * window).astype(jnp.int32), window - 1)
     thresholds = jnp.log1p(-uniform[:, 2:]).T
 
@@ -71,7 +71,7 @@ def hmc_move(target: Target, tuning: Tuning, z: Array, momentum: Array, uniform:
         )
         kinetic = 0.5 * (momentum**2 - velocity**2).sum(axis=1)
         weight = tempered(tuning.lam, start.energy - energy) + (log_prior - start.log_prior) + kinetic
-        weight, left = jnp.where(jnp.isnan(weight), -jnp.inf, weight), tuning.leaps - index
+        weight, left = jnp.where(jnp.isnan(weight), -jnp.inf, weight), tuning.leapfrog_steps - index
         last = jnp.where(left < window, jnp.logaddexp(path.last, weight), path.last)
         picked = (left < window) & (thresholds[1 + jnp.minimum(left, window - 1)] + last <= weight)
         nans = path.chosen.nans + met_nan(energy, log_prior, start.log_prior)
@@ -88,7 +88,7 @@ def hmc_move(target: Target, tuning: Tuning, z: Array, momentum: Array, uniform:
     zeros = jnp.zeros(len(z), z.dtype)
     blank, nothing = State(z, zeros, zeros, zeros), zeros - jnp.inf
     path = jax.lax.fori_loop(
-        0, tuning.leaps + 1, leap, _Path(z, momentum, momentum, blank, blank, nothing, nothing)
+        0, tuning.leapfrog_steps + 1, leap, _Path(z, momentum, momentum, blank, blank, nothing, nothing)
     )
     gain = jnp.where(jnp.isnan(path.last - path.first), -jnp.inf, path.last - path.first)
     state = select(thresholds[0] < gain, path.chosen, path.start._replace(z=z))

@@ -31,7 +31,7 @@ def launch(role, folder, count):
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.1",
         **{name: value for name, value in os.environ.items() if "_proxy" not in name.lower()},
         "JAX_PLATFORMS": "cpu",
-        "PYTHONPATH": str(Path(__file__).parents[2]),
+        "PYTHONPATH": str(Path(__file__).parents[3]),
     }
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -11,28 +11,23 @@ from scipy import linalg, special, stats
 import gibbspost as gp
 from gibbspost.bounds import seeger
 from gibbspost.sampling import anneal
-from gibbspost.sampling.kernels.fitted_hmc import TURN, FittedHMC
+from gibbspost.sampling.fit import Fit
+from gibbspost.sampling.kernels.bridge import Bridge
+from gibbspost.sampling.kernels.fitted_hmc import FittedHMC
+from gibbspost.sampling.kernels.registry import Samplers
 from gibbspost.sampling.options import Run
-from gibbspost.sampling.pilot import crossing, laplace, mean_field, shortcut
+from gibbspost.sampling.pilot import bridging
+from gibbspost.sampling.pilot.fitters import laplace, mode
 from gibbspost.sampling.pilot.search import Goal
-from gibbspost.sampling.plan import Tuning
+from gibbspost.sampling.pilot.state import FitRefusedError, Fitted, Pilot
+from gibbspost.sampling.plan import QUARTER_TURN, Plan
 from gibbspost.sampling.seeds import Seed
-from gibbspost.sampling.student import Student
-from tests.sampling.support import LIMIT, PLAIN, chain_misfit, misfit, problem_of, z_misfit
+from tests.sampling.support import LIMIT, PLAIN, asking, chain_misfit, misfit, problem_of, z_misfit
 
 RNG = np.random.default_rng(0)
 Y = np.arange(48) % 3
 X = np.array([[1, 0], [-0.5, 1], [-0.5, -1]])[Y] + 0.8 * RNG.standard_normal((48, 2))
 LAM = 0.2
-
-
-@pytest.fixture(autouse=True)
-def every_problem_is_large(monkeypatch):
-    monkeypatch.setattr(shortcut, "_LARGE", 0)
-    monkeypatch.setattr(crossing, "_PILOT_WORK", 0)
-    monkeypatch.setattr(crossing, "_BRIDGE_WORK", 2e6)
-    monkeypatch.setattr(crossing, "_TRIAL_DRAWS", 8)
-    monkeypatch.setattr(mean_field, "STEPS", 200)
 
 
 def exact(loss, lam):
@@ -45,13 +40,10 @@ def exact(loss, lam):
     return np.log(weights.mean()), np.tensordot(weights / weights.sum(), w, 1)
 
 
-@pytest.mark.parametrize("loss", ["logistic", "zero_one"])
-def test_three_classes_match_the_exact_answer(loss, monkeypatch):
-    if loss == "zero_one":  # It gets a mean-field fit, and the other a Laplace one.
-        monkeypatch.setattr(shortcut, "DENSE", 0)
-        monkeypatch.setattr(shortcut, "_HUGE", 0)
-        monkeypatch.setattr("gibbspost.sampling.kernels.registry._RIVALS", {})
-    post = gp.sample((X, Y), LAM, model=PLAIN, loss=loss, chains=24, draws=30, particles=32, progress=False)
+@pytest.mark.parametrize(("loss", "start"), [("logistic", "laplace"), ("zero_one", "mean_field")])
+def test_three_classes_match_the_exact_answer(loss, start):
+    with asking(start=start):
+        post = gp.sample((X, Y), LAM, model=PLAIN, loss=loss, chains=24, draws=30, particles=32)
     assert post._record.sampling.sampler == "fitted_hmc"
     for lam, holds in ((LAM, True), (2 * LAM, False)):
         log_z, mean = exact(loss, lam)
@@ -64,16 +56,15 @@ def test_a_poor_fit_keeps_zhat_unbiased(monkeypatch):
     sampler, (log_z, mean) = FittedHMC(problem.target), exact("logistic", LAM)
     good = laplace.of_linear_scores(sampler, LAM)
     poor = good._replace(center=good.center + 0.3, factor=1.3 * np.eye(6))
-    crossed = crossing.cross(sampler, poor, rng, lambda lam: None)
+    crossed = bridging.cross(sampler, Fitted(LAM, poor), rng, lambda lam: None)
     assert crossed.squared_length > 1
-    plan = crossing.plan_crossing(sampler, crossed, Run(Seed(0)), rng)
-    few = np.linspace(0, len(plan.bridge.lams) - 1, 4).astype(int)
-    tunings = {name: values[few] for name, values in plan.bridge.tunings.items()}
-    bridge = replace(plan.bridge, lams=plan.bridge.lams[few], moves=plan.bridge.moves[few], tunings=tunings)
+    whole = bridging.plan_bridge("fitted_hmc", crossed, Run(Seed(0)))
+    few = np.linspace(0, len(whole.lams) - 1, 4).astype(int)
+    bridge = Plan.of(whole.sampler, whole.lams[few], [whole.tuning(rung) for rung in few], 1, 1)
 
     def worst_misfit():
-        bridged = sampler.bridged(plan.tuning(0))
-        particles = anneal.start(bridged, bridge, Seed(1), range(runs), 1)
+        bridged = Bridge(sampler, crossed.end, LAM)
+        particles = anneal.start(bridged, bridge, Seed(1), range(runs), 1, bridged.fit)
         for rung in range(1, len(bridge.lams)):
             particles = anneal.advance(bridged, bridge, Seed(1), range(runs), rung, particles)
         ratio, w = (
@@ -83,8 +74,8 @@ def test_a_poor_fit_keeps_zhat_unbiased(monkeypatch):
         return max(misfit(ratio, 1), misfit(ratio[:, None, None] * w, mean))
 
     assert worst_misfit() < 4
-    draw = Student.draw
-    monkeypatch.setattr(Student, "draw", lambda fit, rng, n: (draw(fit, rng, n) + good.center) / 2)
+    draw = Fit.draw
+    monkeypatch.setattr(Fit, "draw", lambda fit, rng, n: (draw(fit, rng, n) + good.center) / 2)
     assert worst_misfit() > 4
 
 
@@ -94,13 +85,16 @@ def test_quarter_turns_with_no_force_reach_the_posterior_from_a_poor_fit(monkeyp
     sampler, mean = FittedHMC(problem.target), exact("logistic", LAM)[1]
     good = laplace.of_linear_scores(sampler, LAM)
     poor = good._replace(
-        center=good.center + 0.2, factor=1.3 * good.factor, step=np.array(TURN), leaps=np.array(0)
+        center=good.center + 0.2,
+        factor=1.3 * good.factor,
+        step=np.array(QUARTER_TURN),
+        leapfrog_steps=np.array(0),
     )
     monkeypatch.setattr(sampler, "_path", None)
 
     def misfit_after(moves):
         start = np.tile(poor.center, (chains, 1))
-        z = sampler.move_on(start, poor, [np.random.default_rng(0)], moves, 1).z
+        z = sampler.draw(start, poor, [np.random.default_rng(0)], 1, moves).ends
         return misfit(problem.setup.predictor.draws(z, None)["w"], mean)
 
     assert misfit_after(60) < LIMIT < misfit_after(1)
@@ -112,13 +106,13 @@ def test_a_fit_has_the_density_and_the_draws_of_a_t_distribution(dense):
         np.array([[0.5, 0, 0], [0.7, 2, 0], [-1, 0.2, 0.3]])[:dense, :dense],
         np.full(3 - dense, 3),
     )
-    fit = Student(Tuning(None, None, None, factor, scale, np.arange(3), None))
+    fit = Fit(np.arange(3), factor, scale)
     root = linalg.block_diag(factor, np.diag(scale))
     law, z = (
         stats.multivariate_t(np.arange(3), root @ root.T, fit.dof),
         fit.draw(np.random.default_rng(0), 50_000),
     )
-    np.testing.assert_allclose(fit.log_density(fit.whiten(z)), law.logpdf(z))
+    np.testing.assert_allclose(fit.log_density(fit.whiten(z)[0]), law.logpdf(z))
     assert misfit(law.logpdf(z), -law.entropy()) < LIMIT < misfit(law.logpdf(1.03 * z), -law.entropy())
 
 
@@ -140,18 +134,21 @@ def bent(w, X):
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_a_users_model_starts_from_a_fit_unless_it_has_a_second_mode(mirrored, monkeypatch):
     """Where the second column is zero, w[0] and its negative fit alike."""
-    monkeypatch.setattr(shortcut, "_SCOUTING_ROWS", 64)
     rng, lam = np.random.default_rng(0), 0.2
     rows = rng.standard_normal((1024, 2)) * [1, not mirrored]
     y = bent([1, 0.5], rows) + rng.standard_normal(len(rows))
     model = gp.Model(lambda: numpyro.sample("w", dist.Normal(0, 2).expand([2]).to_event(1)), bent)
-    target = problem_of((rows, y), model, gp.Loss("squared")).target
+    options = {"model": model, "loss": "squared", "particles": 32}
     if mirrored:
-        assert shortcut.shortcut(target, ["nuts"], Goal(lam), Run(Seed(0))) is None
-        monkeypatch.setattr(shortcut, "has_modes", lambda z, scale_free: False)  # The descents find it too.
-        assert shortcut.shortcut(target, ["nuts"], Goal(lam), Run(Seed(0))) is None
+        samplers = Samplers(problem_of((rows, y), model, gp.Loss("squared")).target)
+        with pytest.raises(FitRefusedError, match="several modes"):
+            mode.fit(Pilot(samplers, "nuts", Goal(lam), Run(Seed(0))))
+        monkeypatch.setattr(mode, "has_modes", lambda z, scale_free: False)  # The descents find it too.
+        with pytest.raises(FitRefusedError, match="several modes"):
+            mode.fit(Pilot(samplers, "nuts", Goal(lam), Run(Seed(0))))
         return
-    post = gp.sample((rows, y), lam, model=model, loss="squared", chains=24, draws=20, particles=32)
+    with asking(start="mode"):
+        post = gp.sample((rows, y), lam, chains=24, draws=20, **options)
     assert post._record.sampling.sampler == "fitted_hmc"
     grid = np.stack(np.meshgrid(np.linspace(0.85, 1.15, 41), np.linspace(0.2, 0.8, 41))).reshape(2, -1, 1)
     logs = stats.norm(0, 2).logpdf(grid).sum(axis=(0, 2)) - lam * ((y - bent(grid, rows)) ** 2).sum(axis=1)
@@ -160,14 +157,14 @@ def test_a_users_model_starts_from_a_fit_unless_it_has_a_second_mode(mirrored, m
     assert chain_misfit(post.draws["w"], grid[..., 0] @ special.softmax(logs)) < LIMIT
 
 
-def test_random_labels_get_no_bound_below_chance(monkeypatch):
+def test_random_labels_get_no_bound_below_chance():
     """Every classifier errs 0.9 of the time, though a draw fits most of these rows."""
-    monkeypatch.setattr(shortcut, "_HUGE", 0)
     model, found = replace(PLAIN, prior_scale=10), []
     for seed in range(10):
         rng = np.random.default_rng(seed)
         data = rng.standard_normal((60, 30)), rng.permutation(60) % 10
-        post = gp.sample(data, 1, model=model, loss="logistic", chains=1, draws=2, seed=seed, progress=False)
+        with asking(start="mean_field", bridge_budget=2e6):
+            post = gp.sample(data, 1, model=model, loss="logistic", chains=1, draws=2, seed=seed)
         assert post._record.sampling.sampler == "fitted_hmc"
         found.append(post.certificate(0.05, of="draw", loss="zero_one"))
     assert sum(each.bound < 0.9 for each in found) <= 1

@@ -6,69 +6,79 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg, optimize, special
 
-from gibbspost.models.target import Target
+from gibbspost.models.target import BLOCK_ROWS, Target
+from gibbspost.sampling import costs
+from gibbspost.sampling.fit import Fit
 from gibbspost.sampling.kernels.fitted_hmc import FittedHMC
-from gibbspost.sampling.plan import Tuning, unit_tuning
-from gibbspost.sampling.student import Student
+from gibbspost.sampling.pilot.bridging import ROUGHLY_NORMAL, is_cheap
+from gibbspost.sampling.pilot.fitters import mean_field
+from gibbspost.sampling.pilot.fitters.searching import kernel_of, searched
+from gibbspost.sampling.pilot.state import FitRefusedError, Fitted, Pilot
+from gibbspost.sampling.plan import DENSE, Tuning, unit_tuning
 
 # The mass is dense on at most this many leading coordinates, which takes 75 MB, and diagonal on the rest. A
 # linear model's coordinates fall in importance, so little is lost.
-_MOST_DENSE = 3072
-# The search for the mode is restarted this many times under a better mass, and takes so many steps in each.
-_ROUNDS, _STEPS = 3, 40
-# The search ends where no whitened slope is above this, about a hundredth of a deviation from the mode.
-_FLAT = 0.01
-# The dense mass leaves out the rows of least curvature, which together have this share of it.
+_MAX_DENSE = 3072
+# The search for the mode is restarted this many times under a better mass.
+ROUNDS = 3
+# Each ends where no whitened slope is above a hundredth, about as far in deviations from the mode.
+_DESCENT = {"maxiter": 40, "maxfun": 80, "gtol": 0.01, "ftol": 0}
+# With several classes the dense mass leaves out the rows of least curvature, which have this share of it.
 _LEFT_OUT = 0.01
-# The rows that enter one matrix product.
-_ROWS_AT_ONCE = 2048
+
+
+def fit(pilot: Pilot) -> Fitted:
+    """For linear scores under a built-in convex loss. The potential has one mode, and no funnel."""
+    kernel = kernel_of(pilot)
+    if pilot.target.size < costs.HUGE:
+        fitted = searched(pilot, lambda lam, _: of_linear_scores(kernel, lam))
+        # On a small problem only jumps are quicker than NUTS, whose whole chain is one compiled loop.
+        is_small = is_cheap(kernel, fitted.tuning)
+        return fitted._replace(max_spread=ROUGHLY_NORMAL) if is_small else fitted
+    # Here one Laplace fit takes as long as a whole search among mean-field ones.
+    rough = None if pilot.goal.lam else mean_field.first_fit(pilot)
+    lam = rough.lam if rough else pilot.goal.lam or 0.0
+    longest = math.inf if pilot.target.dim > DENSE else None
+    return Fitted(
+        lam,
+        of_linear_scores(kernel, lam),
+        bound=rough.bound if rough else math.nan,
+        max_squared_length=longest,
+    )
 
 
 def descend(sampler: FittedHMC, tuning: Tuning, z: np.ndarray) -> tuple[np.ndarray, float]:
     """(the nearest mode to the point `z`, the potential there), sought in whitened coordinates."""
-    fit = Student(tuning._replace(center=z))
+    around = Fit.of(tuning._replace(center=z))
 
     def potential(u: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = sampler.potential(fit.colour(u[None]), float(tuning.lam))
-        return (float(value[0]) if np.isfinite(value[0]) else math.inf), fit.pull_back(gradient)[0]
+        value, gradient = sampler.potential(around.colour(u[None]), float(tuning.lam))
+        return (float(value[0]) if np.isfinite(value[0]) else math.inf), tuning.pull_back(np, gradient)[0]
 
-    options = {"maxiter": _STEPS, "maxfun": 2 * _STEPS, "gtol": _FLAT, "ftol": 0}
-    found = optimize.minimize(potential, np.zeros(len(z)), jac=True, method="L-BFGS-B", options=options)
-    return fit.colour(found.x[None])[0], float(found.fun)
-
-
-def from_gradients(sampler: FittedHMC, guess: Tuning) -> Tuning:
-    """The fit for a model of few parameters. It raises `LinAlgError` if the potential is no bowl.
-
-    The curvature is the change of the gradient over a standard deviation, which smooths a loss's kinks.
-    """
-    tuning, lam = guess, float(guess.lam)
-    for _ in range(_ROUNDS):
-        center, axes = descend(sampler, tuning, tuning.center)[0], tuning.factor.T
-        gradients = sampler.potential(center + np.vstack([axes, -axes]), lam)[1] @ tuning.factor
-        change = (gradients[: len(axes)] - gradients[len(axes) :]) / 2
-        tuning = tuning._replace(center=center, factor=tuning.factor @ _root_of_inverse(change + change.T, 2))
-    return tuning
+    found = optimize.minimize(potential, np.zeros(len(z)), jac=True, method="L-BFGS-B", options=_DESCENT)
+    return around.colour(found.x[None])[0], float(found.fun)
 
 
 def of_linear_scores(sampler: FittedHMC, lam: float) -> Tuning:
     """The fit for linear scores under a built-in convex loss, from each row's own curvature."""
     target = sampler.target
     tuning = unit_tuning(target).at(lam)._replace(factor=np.zeros((0, 0)), scale=np.ones(target.dim))
-    for _ in range(_ROUNDS):
+    for _ in range(ROUNDS):
         tuning = tuning._replace(scale=_diagonal(target, tuning) ** -0.5)
         tuning = tuning._replace(center=descend(sampler, tuning, tuning.center)[0])
-    dense = min(target.dim, _MOST_DENSE // target.outputs * target.outputs)
-    factor = _root_of_inverse(_leading_block(target, tuning, dense, sampler.placement.check))
+    dense = min(target.dim, _MAX_DENSE // target.outputs * target.outputs)
+    factor = root_of_inverse(_leading_block(target, tuning, dense, sampler.placement.check))
     tuning = tuning._replace(factor=factor, scale=_diagonal(target, tuning)[dense:] ** -0.5)
     return tuning._replace(center=descend(sampler, tuning, tuning.center)[0])
 
 
-def _root_of_inverse(precision: np.ndarray, times: float = 1.0) -> np.ndarray:
+def root_of_inverse(precision: np.ndarray, times: float = 1.0) -> np.ndarray:
     """The lower triangular L for which L Lᵀ is `times` the inverse."""
-    if not np.isfinite(precision).all():
-        raise np.linalg.LinAlgError("the curvature is not finite")
-    inverse, _ = linalg.lapack.dtrtri(np.linalg.cholesky(precision[::-1, ::-1]), lower=1)
+    try:
+        root = linalg.cholesky(precision[::-1, ::-1], lower=True)
+    except ValueError:
+        raise FitRefusedError("the potential is no bowl at its mode") from None
+    inverse, _ = linalg.lapack.dtrtri(root, lower=1)
     return math.sqrt(times) * np.ascontiguousarray(inverse.T[::-1, ::-1])
 
 
@@ -105,9 +115,9 @@ def _leading_block(target: Target, tuning: Tuning, dense: int, check: Callable[[
     order = np.argsort(sizes)
     kept = np.sort(order[np.cumsum(sizes[order]) > _LEFT_OUT * sizes.sum() * (outputs > 1)])
     precision = np.eye(dense)
-    for start in range(0, len(kept), _ROWS_AT_ONCE):
+    for start in range(0, len(kept), BLOCK_ROWS):
         check()
-        chosen = kept[start : start + _ROWS_AT_ONCE]
+        chosen = kept[start : start + BLOCK_ROWS]
         blocks, places = np.divmod(chosen, target.weights.shape[1])
         X = target.rows["X"][blocks, : dense // outputs, places]
         for output in range(outputs):

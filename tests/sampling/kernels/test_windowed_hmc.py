@@ -1,13 +1,10 @@
-"""One coarse move of many exact draws must leave them exact, and the pilot must see when particles lag."""
+"""One coarse move of many exact draws must leave them exact."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from gibbspost.sampling.kernels.nuts import NUTS
 from gibbspost.sampling.kernels.traced import windowed_hmc as kernels
-from gibbspost.sampling.pilot import rungs
-from gibbspost.sampling.pilot.climb import prior_rung
 from gibbspost.sampling.plan import unit_tuning
 from tests.exact import Arcs, angle_of, noisy_halfplane
 from tests.sampling.support import problem_of
@@ -21,11 +18,13 @@ def problem():
     return problem_of(DATA)
 
 
-def p_value_after_a_move(problem, leaps, spoil=lambda chance: chance):
+def p_value_after_a_move(problem, leapfrog_steps, spoil=lambda chance: chance):
     """Of the moved points' angle and radius, in 20 × 5 cells of equal probability."""
     rng, target, basis = np.random.default_rng(0), problem.target, problem.setup.predictor.basis
     tuning = unit_tuning(target).at(LAM)
-    tuning = tuning._replace(step=np.float32(0.05), leaps=np.int32(leaps), width=0.6 * tuning.width)
+    tuning = tuning._replace(
+        step=np.float32(0.05), leapfrog_steps=np.int32(leapfrog_steps), width=0.6 * tuning.width
+    )
     z = (ARCS.draw(LAM, rng, COUNT) @ basis).astype(np.float32)
     momentum = rng.standard_normal(z.shape, dtype=np.float32)
     chance = spoil(rng.random((COUNT, kernels.UNIFORMS), dtype=np.float32))
@@ -37,9 +36,9 @@ def p_value_after_a_move(problem, leaps, spoil=lambda chance: chance):
     return stats.chisquare(np.histogram2d(*levels, bins=(20, 5), range=[(0, 1), (0, 1)])[0].ravel()).pvalue
 
 
-@pytest.mark.parametrize("leaps", [1, 3, 8, 23, 60])
-def test_an_hmc_move_keeps_the_posterior(problem, leaps):
-    assert p_value_after_a_move(problem, leaps) > 1e-4
+@pytest.mark.parametrize("leapfrog_steps", [1, 3, 8, 23, 60])
+def test_an_hmc_move_keeps_the_posterior(problem, leapfrog_steps):
+    assert p_value_after_a_move(problem, leapfrog_steps) > 1e-4
 
 
 def test_a_start_that_always_leads_its_window_is_caught(problem):
@@ -56,14 +55,3 @@ def test_a_pick_that_ignores_the_weights_is_caught(problem):
         return chance
 
     assert p_value_after_a_move(problem, 23, last_point) < 1e-8
-
-
-def test_the_pilot_moves_on_while_its_particles_lag():
-    rng = np.random.default_rng(0)
-    X = rng.standard_normal((400, 8))
-    sampler, tuner = NUTS(problem_of((X, X[:, 0] > 0)).target), rungs.Tuner(rng)
-    prior = prior_rung("nuts", sampler, rng, 256)
-    assert tuner.tune_and_move(sampler, prior).moves == 1
-    lagging = tuner.tune_and_move(sampler, prior._replace(lam=0.1))
-    assert lagging.moves > rungs.MOST_MOVES
-    assert tuner.tune_and_move(sampler, lagging).moves <= rungs.MOST_MOVES
