@@ -2,6 +2,7 @@
 
 import os
 import signal
+from importlib import import_module
 from importlib.metadata import version
 
 import pytest
@@ -24,6 +25,11 @@ def quick_compilation():
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 os.environ.setdefault("XLA_FLAGS", quick_compilation())
+
+
+def pytest_xdist_setupnodes():
+    """ArviZ writes a stamp on its first import of a day, and workers that did so together would collide."""
+    import_module("arviz")
 
 
 @pytest.fixture(scope="session")

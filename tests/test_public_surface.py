@@ -50,7 +50,9 @@ CALLS = {
     ),
     "PBSC": "*, aligned=True, margin_scale=0.02, C=1.0, model=None, reserve=None, random_state=None",
     "verify": "result, data, *, target=None, drop=(), groups=None, sample_weight=None",
-    "load": "path, *, model=None, loss=None, data=None, target=None, drop=(), groups=None, sample_weight=None",
+    "load": (
+        "path, *, model=None, loss=None, data=None, target=None, drop=(), groups=None, sample_weight=None"
+    ),
 }
 
 BOUNDS = {

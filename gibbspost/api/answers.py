@@ -7,9 +7,9 @@ import numpy as np
 from gibbspost._support.messages import listing, locate_rows, warn
 from gibbspost.data import labels
 from gibbspost.models.base import View
-from gibbspost.models.costs import cost_table, with_other_labels
-from gibbspost.models.ensemble import expected_losses
-from gibbspost.models.losses import Loss, settle_task
+from gibbspost.models.losses.costs import cost_table, with_other_labels
+from gibbspost.models.losses.loss import Loss, settle_task
+from gibbspost.models.scoring.ensemble import expected_losses
 from gibbspost.results.base import record_of
 from gibbspost.results.predicting import Predicting
 

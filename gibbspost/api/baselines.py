@@ -21,8 +21,8 @@ from gibbspost.data import Dataset, Prepared, Rows, Schema, read, read_unencoded
 from gibbspost.data.splits import folds
 from gibbspost.learners.base import DEFAULT_DELTA
 from gibbspost.learners.pbgd import PBGD
-from gibbspost.models.feature_models import FeatureModel
-from gibbspost.models.linear_scores import FeatureMap
+from gibbspost.models.families.feature_models import FeatureModel
+from gibbspost.models.families.linear_scores import FeatureMap
 from gibbspost.records.evaluation import Evaluation
 
 _STRENGTHS = (0.1, 1.0, 10.0, 100.0)

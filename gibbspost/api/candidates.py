@@ -10,8 +10,8 @@ from gibbspost.api.problem import Problem
 from gibbspost.api.risks import risk_reader
 from gibbspost.certificates.evidence import value_range
 from gibbspost.certificates.gibbs import gibbs_certificate, learned_c
-from gibbspost.models.blended_prior import MOST_PRIOR_ROWS, BlendedPrior, Candidate
-from gibbspost.models.linear import Linear
+from gibbspost.models.families.linear import Linear
+from gibbspost.models.priors.blended_prior import MOST_PRIOR_ROWS, BlendedPrior, Candidate
 from gibbspost.sampling.weights import reweight
 
 # The prior learns on half of up to so many examples. With more, the bound's own slack is small beside what

@@ -18,8 +18,8 @@ from gibbspost.data import Prepared
 from gibbspost.migrations.candidates import resumed_candidates, resumed_method
 from gibbspost.migrations.checkpoints import resumed_data
 from gibbspost.models.base import ModelSpec
-from gibbspost.models.blended_prior import Candidate
-from gibbspost.models.losses import Loss, check_loss, settle_task
+from gibbspost.models.losses.loss import Loss, check_loss, settle_task
+from gibbspost.models.priors.blended_prior import Candidate
 from gibbspost.results.posterior import Posterior
 from gibbspost.sampling.options import Run
 from gibbspost.sampling.runtime import hosts

@@ -16,7 +16,7 @@ from gibbspost.data import Schema
 from gibbspost.learners.base import as_pair, training_data, validate_new_rows
 from gibbspost.learners.nested import NestedOptions
 from gibbspost.models.base import ModelSpec
-from gibbspost.models.losses import Loss, check_loss, data_task
+from gibbspost.models.losses.loss import Loss, check_loss, data_task
 from gibbspost.records.evaluation import Evaluation
 from gibbspost.results.base import record_of
 from gibbspost.results.posterior import Posterior

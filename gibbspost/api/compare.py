@@ -20,9 +20,9 @@ from gibbspost.data import Dataset, Prepared, Rows, Schema, read
 from gibbspost.learners import PBGD
 from gibbspost.migrations.checkpoints import resumed_data
 from gibbspost.models.base import ModelSpec
-from gibbspost.models.learned_prior import LearnedPrior, base_and_fraction
-from gibbspost.models.linear import model_or_default
-from gibbspost.models.losses import Loss
+from gibbspost.models.families.linear import model_or_default
+from gibbspost.models.losses.loss import Loss
+from gibbspost.models.priors.learned_prior import LearnedPrior, base_and_fraction
 from gibbspost.records.comparison import ComparisonRecord, Row
 from gibbspost.results.comparison import Comparison
 from gibbspost.results.posterior import Posterior

@@ -26,8 +26,8 @@ from gibbspost.data.arrays import as_matrix
 from gibbspost.data.repeats import find_copies
 from gibbspost.data.row_values import require_groups
 from gibbspost.data.splits import shuffled_examples, split_key
-from gibbspost.models.losses import Loss, check_loss, data_task
-from gibbspost.models.ranking import class_shares, misranked
+from gibbspost.models.losses.loss import Loss, check_loss, data_task
+from gibbspost.models.losses.ranking import class_shares, misranked
 from gibbspost.tables.libraries import is_pandas
 
 UNSEEN = (

@@ -5,7 +5,7 @@ import json
 from dataclasses import MISSING, fields, is_dataclass
 from typing import Any
 
-from gibbspost.models.losses import function_name
+from gibbspost.models.losses.loss import function_name
 
 
 def identity_of(call: Any) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from gibbspost.api.same_data import same_data
 from gibbspost.models.base import ModelSpec
-from gibbspost.models.losses import Loss
+from gibbspost.models.losses.loss import Loss
 from gibbspost.records.posterior import PosteriorRecord
 from gibbspost.records.selection import SelectionRecord
 from gibbspost.records.sweep import SweepRecord

@@ -12,8 +12,8 @@ from numpyro.infer import NUTS, init_to_value
 from gibbspost.api.options import check_lam, make_run, verb
 from gibbspost.api.problem import make_problem, read_for, split_for
 from gibbspost.models.base import ModelSpec
-from gibbspost.models.linear import model_or_default
-from gibbspost.models.losses import Loss, check_loss
+from gibbspost.models.families.linear import model_or_default
+from gibbspost.models.losses.loss import Loss, check_loss
 from gibbspost.models.target import Target
 from gibbspost.sampling.kernels.traced.adaptation import for_nuts
 from gibbspost.sampling.kernels.traced.potential import steered, step_shift

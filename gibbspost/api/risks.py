@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from gibbspost.data import Rows
-from gibbspost.models.ensemble import misranked_shares, summed_losses
-from gibbspost.models.ranking import class_shares
+from gibbspost.models.losses.ranking import class_shares
+from gibbspost.models.scoring.ensemble import misranked_shares, summed_losses
 from gibbspost.records.setup import Setup, Training
 
 # The scores of a chain's particles on this many rows stay in cache.

@@ -6,7 +6,7 @@ from typing import Any
 
 from gibbspost.data import Dataset, read
 from gibbspost.data.arrays import is_table
-from gibbspost.models.losses import data_task
+from gibbspost.models.losses.loss import data_task
 from gibbspost.records.differences import MismatchError
 from gibbspost.records.setup import Setup
 from gibbspost.storage.withholding import Withheld

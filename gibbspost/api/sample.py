@@ -8,8 +8,8 @@ from gibbspost.api.options import FilePath, check_lam, make_run, verb
 from gibbspost.api.problem import Problem, make_problem, read_for, split_for
 from gibbspost.migrations.checkpoints import resumed_data
 from gibbspost.models.base import ModelSpec
-from gibbspost.models.linear import model_or_default
-from gibbspost.models.losses import Loss, check_loss
+from gibbspost.models.families.linear import model_or_default
+from gibbspost.models.losses.loss import Loss, check_loss
 from gibbspost.records import assembly
 from gibbspost.records.path import best_exact_lam, finite_path
 from gibbspost.results.posterior import Posterior

@@ -18,8 +18,8 @@ from gibbspost.certificates.terms import Choice, Terms
 from gibbspost.data import Prepared
 from gibbspost.migrations.checkpoints import resumed_data
 from gibbspost.models.base import ModelSpec
-from gibbspost.models.linear import model_or_default
-from gibbspost.models.losses import Loss, check_loss
+from gibbspost.models.families.linear import model_or_default
+from gibbspost.models.losses.loss import Loss, check_loss
 from gibbspost.records.curve import Curve
 from gibbspost.records.path import best_exact_lam, finite_path
 from gibbspost.records.selection import SelectionRecord, paying_for_model, pick_model

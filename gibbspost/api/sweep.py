@@ -14,8 +14,8 @@ from gibbspost.api.risks import risk_from_energy, risk_reader
 from gibbspost.data import Rows, read
 from gibbspost.migrations.checkpoints import resumed_data
 from gibbspost.models.base import ModelSpec
-from gibbspost.models.linear import model_or_default
-from gibbspost.models.losses import Loss, check_loss, data_task
+from gibbspost.models.families.linear import model_or_default
+from gibbspost.models.losses.loss import Loss, check_loss, data_task
 from gibbspost.records.path import Path, best_exact_lam, finite_path, rung_below
 from gibbspost.records.sweep import SweepRecord, choice_of_lam
 from gibbspost.results.sweep import Sweep

@@ -11,7 +11,7 @@ from gibbspost.certificates.certificate import Caution
 from gibbspost.certificates.counts import Counts, mixed_counts
 from gibbspost.certificates.terms import Terms
 from gibbspost.data import Rows
-from gibbspost.models.losses import Loss
+from gibbspost.models.losses.loss import Loss
 
 # Under a sound run, Khat falls below minus this with a chance of at most exp(-this).
 _IMPOSSIBLE_KHAT = 20.0

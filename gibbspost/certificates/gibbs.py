@@ -13,8 +13,8 @@ from gibbspost.certificates.certificate import Certificate
 from gibbspost.certificates.evidence import Evidence, checking_khat, under_loss, value_range
 from gibbspost.certificates.terms import Choice, Terms
 from gibbspost.certificates.vote import VOTE_METHODS, VoteBound, certify_vote_of_runs, vote_certificate
-from gibbspost.models.costs import stakes_of
-from gibbspost.models.losses import Loss
+from gibbspost.models.losses.costs import stakes_of
+from gibbspost.models.losses.loss import Loss
 
 GIBBS_METHODS = ("seeger", "mcallester", "catoni")
 GIVEN_C = "Catoni's c was chosen without looking at these rows."

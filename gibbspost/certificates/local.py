@@ -8,7 +8,7 @@ from gibbspost.certificates.certificate import Certificate
 from gibbspost.certificates.evidence import under_loss, value_range
 from gibbspost.certificates.gibbs import catoni_grid, in_loss_units
 from gibbspost.certificates.terms import Choice, Terms
-from gibbspost.models.losses import Loss
+from gibbspost.models.losses.loss import Loss
 
 BETA_FRACTIONS = (0.05, 0.15, 0.3, 0.5)  # Of beta's limit, near which the bound climbs steeply.
 SAMPLED = (

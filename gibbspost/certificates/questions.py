@@ -12,9 +12,9 @@ from gibbspost._support.messages import listing
 from gibbspost.certificates.certificate import Caution
 from gibbspost.certificates.evidence import Evidence, with_joint_error
 from gibbspost.certificates.terms import Terms
-from gibbspost.models.costs import cost_table
-from gibbspost.models.ensemble import NoClassesError
-from gibbspost.models.losses import Loss, check_loss, in_class_order, settle_task
+from gibbspost.models.losses.costs import cost_table
+from gibbspost.models.losses.loss import Loss, check_loss, in_class_order, settle_task
+from gibbspost.models.scoring.ensemble import NoClassesError
 
 NOT_RECORDED = "this result did not record what {} needs. Run it again with the same data and options"
 _ASKED_BLIND = "The loss and the class were chosen without looking at these rows."

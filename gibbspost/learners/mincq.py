@@ -3,10 +3,10 @@
 from gibbspost._support.checks import check_number
 from gibbspost.learners.quadratic import least_variance
 from gibbspost.learners.vote import Program, WeightedVote
-from gibbspost.models.kernel import Kernel
-from gibbspost.models.stumps import Stumps
-from gibbspost.models.voter_sets import check_voter_model
-from gibbspost.models.voters import Voters
+from gibbspost.learners.voter_sets import check_voter_model
+from gibbspost.models.families.kernel import Kernel
+from gibbspost.models.families.stumps import Stumps
+from gibbspost.models.families.voters import Voters
 
 
 class MinCq(WeightedVote):

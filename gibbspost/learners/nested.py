@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
 
-from gibbspost.models.linear import Linear
+from gibbspost.models.families.linear import Linear
 
 
 class NestedOptions(BaseEstimator):

@@ -13,9 +13,9 @@ from gibbspost.data import Dataset, Prepared
 from gibbspost.learners import probit
 from gibbspost.learners.base import DEFAULT_DELTA, Learner
 from gibbspost.models.base import Conditions
-from gibbspost.models.feature_models import FeatureModel
-from gibbspost.models.learned_prior import LearnedPrior, base_and_fraction, learn_mean
-from gibbspost.models.linear import model_or_default
+from gibbspost.models.families.feature_models import FeatureModel
+from gibbspost.models.families.linear import model_or_default
+from gibbspost.models.priors.learned_prior import LearnedPrior, base_and_fraction, learn_mean
 from gibbspost.models.span import RowSpan
 
 _PRIOR_STRENGTHS = 10.0 ** np.arange(7)  # Variant 2's values of C. Each one more costs a share of delta.

@@ -6,8 +6,8 @@ from gibbspost._support.checks import check_number
 from gibbspost.learners.newton import check_scale, minimise_kl
 from gibbspost.learners.quadratic import least_squares
 from gibbspost.learners.vote import Program, WeightedVote
-from gibbspost.models.kernel import Kernel
-from gibbspost.models.voter_sets import check_voter_model, has_a_voter_for_each_row
+from gibbspost.learners.voter_sets import check_voter_model, has_a_voter_for_each_row
+from gibbspost.models.families.kernel import Kernel
 
 
 class PBSC(WeightedVote):

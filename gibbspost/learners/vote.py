@@ -14,7 +14,7 @@ from gibbspost.certificates.terms import Terms
 from gibbspost.certificates.vote import kl_free_bound, margin_loss_bound, standard_bounds
 from gibbspost.data import Dataset, Prepared
 from gibbspost.learners.base import Learner
-from gibbspost.models.voter_sets import VoterModel, fit_voters
+from gibbspost.learners.voter_sets import VoterModel, fit_voters
 
 COMPRESSED = (
     "The voters are built from training rows, so this is a sample-compression bound: the prior is on row "

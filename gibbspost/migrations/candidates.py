@@ -9,12 +9,12 @@ from gibbspost.data import Dataset, Prepared
 from gibbspost.migrations.checkpoints import ORIGIN
 from gibbspost.migrations.ridge import fit_on_rows
 from gibbspost.models.base import ModelSpec
-from gibbspost.models.blended_prior import BlendedPrior, Candidate
-from gibbspost.models.feature_models import FeatureModel
-from gibbspost.models.kernel import Kernel, fit_kernel
-from gibbspost.models.learned_prior import LearnedPrior
-from gibbspost.models.linear import Linear
-from gibbspost.models.stumps import Stumps
+from gibbspost.models.families.feature_models import FeatureModel
+from gibbspost.models.families.kernel import Kernel, fit_kernel
+from gibbspost.models.families.linear import Linear
+from gibbspost.models.families.stumps import Stumps
+from gibbspost.models.priors.blended_prior import BlendedPrior, Candidate
+from gibbspost.models.priors.learned_prior import LearnedPrior
 from gibbspost.sampling.options import Run
 
 Splitter = Callable[[ModelSpec], Prepared]

@@ -8,23 +8,28 @@ from typing import Any
 
 _PACKAGE = "gibbspost"
 _RENAMED = {"StandIn": "Placeholder"}
+_ROOMS = {
+    "families": "feature_models frame_voters kernel linear linear_scores network snapshots stumps voters",
+    "losses": "costs",
+    "priors": "blended_prior centred_network learned_prior means.blend means.trees",
+    "scoring": "ensemble",
+}
+_FAMILIES = tuple(f"models.families.{name}" for name in _ROOMS["families"].split())
 # Each module that is gone or has lost a class, and the modules that now hold its classes and functions.
 MOVED = {
     "learners.vote_bounds": ("certificates.vote",),
-    "learners.voter_sets": ("models.voter_sets",),
-    "models.features": ("models.scaling", "models.linear", "models.stumps", "models.kernel"),
+    "models.features": ("models.scaling", *_FAMILIES),
+    "models.means": (),
     "models.means.ridge": ("migrations.ridge",),
-    "models.predictors": ("models.linear_scores", "models.network", "models.voters"),
-    "models.spec": (
-        "models.linear",
-        "models.kernel",
-        "models.stumps",
-        "models.network",
-        "models.voters",
-        "models.learned_prior",
-        "models.user.model",
-    ),
+    "models.predictors": _FAMILIES,
+    "models.spec": (*_FAMILIES, "models.priors.learned_prior", "models.user.model"),
     "models.user_functions": ("models.user.predictor",),
+    "models.voter_sets": ("learners.voter_sets",),
+    **{
+        f"models.{name}": (f"models.{room}.{name}",)
+        for room, names in _ROOMS.items()
+        for name in names.split()
+    },
     "results.certificate": ("certificates.certificate", "certificates.terms"),
     "results.comparison": ("records.comparison",),
     "results.diagnostics": ("records.diagnostics",),
@@ -44,7 +49,9 @@ class Finder:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         package, _, rest = name.partition(".")
         loader: Any = self
-        return ModuleSpec(name, loader) if package == _PACKAGE and rest in MOVED else None
+        if package != _PACKAGE or rest not in MOVED:
+            return None
+        return ModuleSpec(name, loader, is_package=not MOVED[rest])
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None

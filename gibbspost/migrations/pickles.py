@@ -7,8 +7,7 @@ import numpy as np
 
 from gibbspost.migrations.plans import upgraded_plan
 from gibbspost.migrations.records import is_current, rechecked, upgraded_record, upgraded_terms
-from gibbspost.models.kernel import BROKEN_KERNEL, KERNEL_TOLERANCE
-from gibbspost.models.voter_sets import KernelVoters
+from gibbspost.models.families.kernel import BROKEN_KERNEL, KERNEL_TOLERANCE
 from gibbspost.records.sweep import SweepRecord
 
 
@@ -36,12 +35,12 @@ def upgraded_learner(state: dict[str, Any]) -> dict[str, Any]:
     if terms.seen is None:  # Version 0.1.0 checked neither the rows nor the kernel.
         fitted = state.get("_voters") or state["_features"]
         terms = rechecked(terms, fitted, plain=True)
-        if isinstance(fitted, KernelVoters) and _spoiled_by_centring(fitted):
+        if type(fitted).__name__ == "KernelVoters" and _spoiled_by_centring(fitted):
             terms = terms.failing(BROKEN_KERNEL)
     return state | {"_terms": terms}
 
 
-def _spoiled_by_centring(voters: KernelVoters) -> bool:
+def _spoiled_by_centring(voters: Any) -> bool:
     """Whether distances that were expanded about the rows' mean are materially off."""
     rows = voters.kernel.scaling.transform(voters.rows)
     error = np.finfo(float).eps * voters.kernel.gamma * ((rows - rows.mean(axis=0)) ** 2).sum(axis=1).max()

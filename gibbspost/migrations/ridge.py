@@ -11,9 +11,9 @@ from scipy import linalg
 
 from gibbspost.data import Rows
 from gibbspost.models.base import RowMap
-from gibbspost.models.kernel import KernelFunction
-from gibbspost.models.means.fourier_ridge import RIDGES, TUNING_ROWS, Ridge, best_ridge, tuned_kernel
-from gibbspost.models.means.held_out import misfit, signed_targets
+from gibbspost.models.families.kernel import KernelFunction
+from gibbspost.models.priors.means.fourier_ridge import RIDGES, TUNING_ROWS, Ridge, best_ridge, tuned_kernel
+from gibbspost.models.priors.means.held_out import misfit, signed_targets
 from gibbspost.models.scaling import Scaling
 
 _CENTRES = 2000

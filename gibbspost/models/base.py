@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from gibbspost.data import Dataset, Prepared, Schema, prepare
-from gibbspost.models.losses import Loss
+from gibbspost.models.losses.loss import Loss
 
 Draws = dict[str, np.ndarray]
 Shapes = dict[str, tuple[int, ...]]

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from gibbspost.data import Rows
-from gibbspost.models import ranking
 from gibbspost.models.base import Predictor, StandardNormal
-from gibbspost.models.costs import smoothed_costs, stakes_of
-from gibbspost.models.linear_scores import LinearScorer
-from gibbspost.models.losses import Loss, has_users_code, loss_targets, margins, takes_width
+from gibbspost.models.families.linear_scores import LinearScorer
+from gibbspost.models.losses import ranking
+from gibbspost.models.losses.costs import smoothed_costs, stakes_of
+from gibbspost.models.losses.loss import Loss, has_users_code, loss_targets, margins, takes_width
 
 Array = Any  # One of JAX's.
 

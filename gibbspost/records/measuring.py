@@ -10,7 +10,7 @@ import numpy as np
 from gibbspost.certificates.counts import Counts
 from gibbspost.certificates.evidence import Evidence, joint_errors, measure
 from gibbspost.data import Rows
-from gibbspost.models.ensemble import Ensemble
+from gibbspost.models.scoring.ensemble import Ensemble
 from gibbspost.sampling.runtime.workers import workers
 
 # Starting threads takes about a millisecond, and this many scores take some tens of them.

@@ -7,7 +7,7 @@ import numpy as np
 
 from gibbspost import bounds
 from gibbspost.data import Rows
-from gibbspost.models.ensemble import expected_losses
+from gibbspost.models.scoring.ensemble import expected_losses
 from gibbspost.records.diagnostics import pooled_log_z
 from gibbspost.records.setup import Setup, Training
 from gibbspost.sampling.precision import require_resolved, typical_size

@@ -9,8 +9,8 @@ from gibbspost.certificates.evidence import Evidence
 from gibbspost.certificates.terms import Choice
 from gibbspost.data import Rows
 from gibbspost.models.base import Draws
-from gibbspost.models.ensemble import Ensemble
-from gibbspost.models.losses import Loss
+from gibbspost.models.losses.loss import Loss
+from gibbspost.models.scoring.ensemble import Ensemble
 from gibbspost.records.measuring import measure_ensemble
 from gibbspost.records.setup import Setup
 

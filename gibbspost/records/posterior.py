@@ -12,8 +12,8 @@ from gibbspost.certificates.gibbs import certify_evidence
 from gibbspost.certificates.questions import NOT_RECORDED, is_sampled, narrowed
 from gibbspost.certificates.terms import Terms
 from gibbspost.models.base import Draws
-from gibbspost.models.ensemble import Ensemble
-from gibbspost.models.losses import Loss
+from gibbspost.models.losses.loss import Loss
+from gibbspost.models.scoring.ensemble import Ensemble
 from gibbspost.records.diagnostics import SUMMED, Diagnostics, diagnose_draws, pooled_log_z
 from gibbspost.records.pick import NO_FIXED_DRAW, PICKED_BLIND, Pick, draws_loss, one_draw
 from gibbspost.records.setup import Setup

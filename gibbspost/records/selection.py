@@ -16,7 +16,7 @@ from gibbspost.certificates.local import SAMPLED, issue_local
 from gibbspost.certificates.questions import is_sampled, narrowed
 from gibbspost.certificates.terms import Choice, Terms
 from gibbspost.certificates.vote import VOTE_METHODS
-from gibbspost.models.losses import Loss
+from gibbspost.models.losses.loss import Loss
 from gibbspost.records.posterior import Part, PosteriorRecord
 from gibbspost.records.setup import Setup
 from gibbspost.sampling.seeds import Seed, Stage

@@ -7,7 +7,7 @@ import numpy as np
 from gibbspost.certificates.terms import Terms
 from gibbspost.data import Rows, Schema
 from gibbspost.models.base import Predictor
-from gibbspost.models.losses import Loss
+from gibbspost.models.losses.loss import Loss
 
 NEEDS_ROWS = (
     "this needs the training rows, and the result was saved without them. Give them back with "

@@ -11,10 +11,10 @@ from gibbspost import bounds
 from gibbspost.certificates.certificate import Caution
 from gibbspost.certificates.terms import Terms
 from gibbspost.data import Dataset
-from gibbspost.models.energies import at_stake_in_ties, energies
 from gibbspost.records import assembly
 from gibbspost.records.curve import Curve
 from gibbspost.records.differences import Differences, differing
+from gibbspost.records.energies import at_stake_in_ties, energies
 from gibbspost.records.measuring import measure_ensemble, on_all_cores
 from gibbspost.records.path import finite_path
 from gibbspost.records.posterior import ParticlesRecord, PosteriorRecord, drawn_ensemble

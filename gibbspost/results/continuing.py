@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gibbspost._support.limits import require_draws
-from gibbspost.models.ensemble import Ensemble
+from gibbspost.models.scoring.ensemble import Ensemble
 from gibbspost.models.target import Target, make_target
 from gibbspost.records import assembly
 from gibbspost.records.path import rung_below

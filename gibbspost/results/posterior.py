@@ -8,7 +8,7 @@ from gibbspost._support.checks import check_fraction
 from gibbspost.certificates.certificate import Certificate
 from gibbspost.migrations.modules import forwarding
 from gibbspost.models.base import Draws
-from gibbspost.models.losses import Loss
+from gibbspost.models.losses.loss import Loss
 from gibbspost.records.diagnostics import Diagnostics
 from gibbspost.records.posterior import PosteriorRecord, drawn_ensemble
 from gibbspost.results.base import Savable, from_record

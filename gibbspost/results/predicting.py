@@ -7,10 +7,10 @@ import numpy as np
 from gibbspost._support.checks import check_count
 from gibbspost.certificates.terms import Terms
 from gibbspost.data import Rows, Schema, read
-from gibbspost.models.costs import cost_table
-from gibbspost.models.ensemble import NoClassesError, map_scores, point_losses
-from gibbspost.models.losses import data_task
-from gibbspost.models.ranking import class_shares, misranked
+from gibbspost.models.losses.costs import cost_table
+from gibbspost.models.losses.loss import data_task
+from gibbspost.models.losses.ranking import class_shares, misranked
+from gibbspost.models.scoring.ensemble import NoClassesError, map_scores, point_losses
 from gibbspost.records.evaluation import Evaluation
 from gibbspost.records.measuring import on_all_cores
 from gibbspost.records.posterior import Part, ParticlesRecord, PosteriorRecord

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gibbspost.certificates.certificate import Certificate
-from gibbspost.models.losses import Loss
+from gibbspost.models.losses.loss import Loss
 from gibbspost.records.selection import SelectionRecord
 from gibbspost.results.base import Savable, from_record
 from gibbspost.results.posterior import Posterior

@@ -8,7 +8,7 @@ import numpy as np
 from gibbspost._support.checks import check_count, check_number
 from gibbspost.certificates.certificate import Certificate
 from gibbspost.certificates.questions import is_sampled
-from gibbspost.models.losses import Loss
+from gibbspost.models.losses.loss import Loss
 from gibbspost.records.diagnostics import Diagnostics
 from gibbspost.records.sweep import Formula, SweepRecord
 from gibbspost.results.base import Savable, from_record

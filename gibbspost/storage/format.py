@@ -101,35 +101,35 @@ CLASSES = {
     ),
     "notation": Stored("tables.notation:Notation", "decimal thousands order unit"),
     "column": Stored("data.columns:Column", "name kind fill levels exact coded", "missed"),
-    "loss": Stored("models.losses:Loss", "fn task value_range steer _tau", "_costs _labels"),
+    "loss": Stored("models.losses.loss:Loss", "fn task value_range steer _tau", "_costs _labels"),
     "model": Stored("models.user.model:Model", "prior predict"),
-    "voters": Stored("models.voters:Voters", "classifiers"),
+    "voters": Stored("models.families.voters:Voters", "classifiers"),
     "linear_predictor": Stored(
-        "models.linear_scores:LinearPredictor",
+        "models.families.linear_scores:LinearPredictor",
         "features basis mean scale target kernel_mean",
         "prior_risks keeps_lengths",
     ),
-    "network_predictor": Stored("models.network:NetworkPredictor", "scaling widths target"),
-    "voters_predictor": Stored("models.voters:VotersPredictor", "model classes", "readers"),
-    "frame_voters": Stored("models.frame_voters:FrameVoters", "positions values dtypes unsteady"),
+    "network_predictor": Stored("models.families.network:NetworkPredictor", "scaling widths target"),
+    "voters_predictor": Stored("models.families.voters:VotersPredictor", "model classes", "readers"),
+    "frame_voters": Stored("models.families.frame_voters:FrameVoters", "positions values dtypes unsteady"),
     "user_predictor": Stored("models.user.predictor:UserPredictor", "model shapes"),
     "centred_network": Stored(
-        "models.centred_network:CentredNetwork", "scaling widths target mean spread prior_risks"
+        "models.priors.centred_network:CentredNetwork", "scaling widths target mean spread prior_risks"
     ),
-    "blend": Stored("models.means.blend:Blend", "standardized unscaled forest greedy recipe"),
-    "fourier_ridge": Stored("models.means.fourier_ridge:FourierRidge", "kernel seed weights"),
+    "blend": Stored("models.priors.means.blend:Blend", "standardized unscaled forest greedy recipe"),
+    "fourier_ridge": Stored("models.priors.means.fourier_ridge:FourierRidge", "kernel seed weights"),
     "kernel_ridge": Stored("migrations.ridge:KernelRidge", "kernel centres weights"),
-    "priced_mean": Stored("models.means.priced:PricedMean", "mean costs"),
+    "priced_mean": Stored("models.priors.means.priced:PricedMean", "mean costs"),
     "trees": Stored(
-        "models.means.trees:Trees", "scaling constant roots column threshold left right output value"
+        "models.priors.means.trees:Trees", "scaling constant roots column threshold left right output value"
     ),
-    "kernel_mean": Stored("models.linear_scores:KernelMean", "features weights"),
+    "kernel_mean": Stored("models.families.linear_scores:KernelMean", "features weights"),
     "scaling": Stored("models.scaling:Scaling", "center scale clip"),
-    "kernel_function": Stored("models.kernel:KernelFunction", "kind gamma offset scaling"),
-    "linear_features": Stored("models.linear:LinearFeatures", "columns scaling intercept names"),
-    "stump_features": Stored("models.stumps:StumpFeatures", "thresholds active names"),
-    "gram_features": Stored("models.kernel:GramFeatures", "kernel rows projection"),
-    "fourier_features": Stored("models.kernel:FourierFeatures", "scaling frequencies"),
+    "kernel_function": Stored("models.families.kernel:KernelFunction", "kind gamma offset scaling"),
+    "linear_features": Stored("models.families.linear:LinearFeatures", "columns scaling intercept names"),
+    "stump_features": Stored("models.families.stumps:StumpFeatures", "thresholds active names"),
+    "gram_features": Stored("models.families.kernel:GramFeatures", "kernel rows projection"),
+    "fourier_features": Stored("models.families.kernel:FourierFeatures", "scaling frequencies"),
 }
 _TAGS = {f"gibbspost.{stored.home}": tag for tag, stored in CLASSES.items()}
 

@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from gibbspost.models.linear import model_or_default
-from gibbspost.models.losses import Loss, check_loss, function_name, in_class_order
+from gibbspost.models.families.linear import model_or_default
+from gibbspost.models.losses.loss import Loss, check_loss, function_name, in_class_order
 from gibbspost.records.setup import Setup
 from gibbspost.storage import probes
 

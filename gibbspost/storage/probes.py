@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from gibbspost.models.base import Predictor, UsersCode
-from gibbspost.models.ensemble import map_scores
-from gibbspost.models.losses import loss_targets, takes_width
+from gibbspost.models.losses.loss import loss_targets, takes_width
 from gibbspost.models.quantiles import between, nearest
+from gibbspost.models.scoring.ensemble import map_scores
 from gibbspost.records.setup import Setup
 
 _POINTS, _LOSS_ROWS = 3, 256

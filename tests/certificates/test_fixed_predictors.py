@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import gibbspost as gp
 from gibbspost.api.problem import make_problem, read_for, split_for
-from gibbspost.models.kernel import fit_kernel, gram_features
+from gibbspost.models.families.kernel import fit_kernel, gram_features
 from gibbspost.storage.placeholders import with_functions, without_functions
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -55,7 +55,7 @@ def test_features_longer_than_one_are_a_fault(monkeypatch):
         features = gram_features(kernel, rows)
         return replace(features, projection=1.001 * features.projection)
 
-    monkeypatch.setattr("gibbspost.models.kernel.gram_features", stretched)
+    monkeypatch.setattr("gibbspost.models.families.kernel.gram_features", stretched)
     assert "Gram matrix" in gp.PBGD(model=KERNEL).fit(X, Y).certificate().assumptions[0]
     assert "Gram matrix" in setup_of((X, Y), KERNEL, gp.Loss("zero_one")).terms.faults[0]
 

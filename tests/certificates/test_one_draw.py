@@ -6,7 +6,7 @@ import pytest
 import gibbspost as gp
 from gibbspost import bounds
 from gibbspost.data import Rows, permutation
-from gibbspost.models.ensemble import Ensemble
+from gibbspost.models.scoring.ensemble import Ensemble
 from gibbspost.records.measuring import measure_ensemble
 from gibbspost.records.pick import draws_khat, pick_chain
 

@@ -12,11 +12,11 @@ from gibbspost import bounds
 from gibbspost.certificates.moments import compressed_moments
 from gibbspost.data import Rows, permutation
 from gibbspost.learners import PBGD, PBSC, KLVote, MinCq
-from gibbspost.models.kernel import Kernel
-from gibbspost.models.learned_prior import LearnedPrior
-from gibbspost.models.linear import Linear
-from gibbspost.models.stumps import Stumps
-from gibbspost.models.voters import Voters
+from gibbspost.models.families.kernel import Kernel
+from gibbspost.models.families.linear import Linear
+from gibbspost.models.families.stumps import Stumps
+from gibbspost.models.families.voters import Voters
+from gibbspost.models.priors.learned_prior import LearnedPrior
 
 pytestmark = pytest.mark.usefixtures("split_by_place")
 

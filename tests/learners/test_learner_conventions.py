@@ -13,12 +13,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
 from gibbspost.learners import PBGD, PBSC, KLVote, MinCq
-from gibbspost.models.kernel import Kernel
-from gibbspost.models.learned_prior import LearnedPrior
-from gibbspost.models.linear import Linear
-from gibbspost.models.network import MLP
-from gibbspost.models.stumps import Stumps
-from gibbspost.models.voters import Voters
+from gibbspost.models.families.kernel import Kernel
+from gibbspost.models.families.linear import Linear
+from gibbspost.models.families.network import MLP
+from gibbspost.models.families.stumps import Stumps
+from gibbspost.models.families.voters import Voters
+from gibbspost.models.priors.learned_prior import LearnedPrior
 
 FAMILY = [PBGD(), MinCq(), KLVote(), PBSC()]
 OPTIONS = [

@@ -12,11 +12,11 @@ from gibbspost._support.jax_versions import enable_x64
 from gibbspost.data import Rows, permutation
 from gibbspost.learners import PBGD
 from gibbspost.learners.probit import ProbitProblem
-from gibbspost.models.kernel import Kernel
-from gibbspost.models.learned_prior import LearnedPrior
-from gibbspost.models.linear import Linear
-from gibbspost.models.means.logistic import learn_logistic_mean
-from gibbspost.models.stumps import Stumps
+from gibbspost.models.families.kernel import Kernel
+from gibbspost.models.families.linear import Linear
+from gibbspost.models.families.stumps import Stumps
+from gibbspost.models.priors.learned_prior import LearnedPrior
+from gibbspost.models.priors.means.logistic import learn_logistic_mean
 
 pytestmark = pytest.mark.usefixtures("split_by_place")
 

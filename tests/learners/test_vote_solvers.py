@@ -9,8 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
 
 from gibbspost.learners import PBSC, KLVote, MinCq, newton, quadratic
-from gibbspost.models.kernel import Kernel
-from gibbspost.models.voters import Voters
+from gibbspost.models.families.kernel import Kernel
+from gibbspost.models.families.voters import Voters
 
 pytestmark = pytest.mark.filterwarnings(
     "error::RuntimeWarning", "error::sklearn.exceptions.ConvergenceWarning"

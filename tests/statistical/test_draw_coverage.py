@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from examples.benchmarks.certificates import coverage_paths
-from examples.benchmarks.certificates.coverage import gaps
+from tests.statistical import coverage_paths
+from tests.statistical.coverage import gaps
 
 SETS, DELTA = 20, 0.5
 LIMIT = stats.binom.ppf(0.99, SETS, DELTA)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from examples.benchmarks.certificates import coverage_rows as paths
-from examples.benchmarks.certificates.coverage import gaps
+from tests.statistical import coverage_rows as paths
+from tests.statistical.coverage import gaps
 
 
 @pytest.mark.parametrize(

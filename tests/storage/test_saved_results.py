@@ -14,7 +14,7 @@ import pytest
 
 import gibbspost as gp
 from gibbspost.api.problem import make_problem, read_for, split_for
-from gibbspost.models.losses import check_loss
+from gibbspost.models.losses.loss import check_loss
 from gibbspost.records.posterior import Calibration
 from gibbspost.storage import codec
 from tests.editing import edited

@@ -13,7 +13,7 @@ import numpy as np
 from gibbspost._support.forks import require_unforked
 from gibbspost._support.jax_repairs import unbatched_lapack
 from gibbspost._support.jax_versions import enable_x64
-from gibbspost.models.losses import Loss, loss_targets, takes_width
+from gibbspost.models.losses.loss import Loss, loss_targets, takes_width
 from gibbspost.models.user import prior as user_prior
 from gibbspost.models.user.callbacks import run_exactly
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from gibbspost.data import Prepared
 from gibbspost.models.base import ModelSpec, Predictor, RowsNeeded, score_count
-from gibbspost.models.losses import Loss, function_name
+from gibbspost.models.losses.loss import Loss, function_name
 
 
 @dataclass(frozen=True, repr=False)

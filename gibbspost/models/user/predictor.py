@@ -11,7 +11,7 @@ import numpy as np
 
 from gibbspost.data import Rows
 from gibbspost.models.base import Conditions, Draws, Predictor, Shapes, TargetParts, UsersCode, View
-from gibbspost.models.losses import Loss, function_name, loss_targets
+from gibbspost.models.losses.loss import Loss, function_name, loss_targets
 from gibbspost.models.user import prior as user_prior
 from gibbspost.models.user.functions import (
     check_loss_shapes,

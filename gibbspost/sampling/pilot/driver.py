@@ -27,7 +27,7 @@ def make_plan(target: Target, goal: Goal, run: Run, *, then_draw: bool = True) -
     if run.checkpoint.active:
         arrays = [*target.rows.values(), target.weights, *([_probe(target)] if target.is_users else [])]
         run.checkpoint.claim(run.section("target"), digest(arrays))
-        run.checkpoint.claim(run.section("particles"), repr(run.particles))
+        run.checkpoint.claim(run.section("particles"), str(run.particles))
     saved = run.checkpoint.get(run.section("plan"))
     if saved is None:
         found = _run_pilot(facts, run, then_draw)

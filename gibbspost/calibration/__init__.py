@@ -1,0 +1,1 @@
+"""The search for the lam whose credible intervals cover, and the bootstrap samples on which it is judged."""

@@ -1,0 +1,1 @@
+"""Weighted draws as a predictor."""
