@@ -26,6 +26,8 @@ from gibbspost.sampling.runtime import hosts
 DELTA = 0.05
 # What a chain takes however short it is: its task, its random streams and its arrays' headers.
 _CHAIN_BYTES = 4096
+# Where this share of the examples is certified, the energy tells their risk well enough to choose lam.
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class Problem:
             )
         setup, (low, high) = self.setup, self.setup.loss.value_range
         m, delta = setup.terms.m, setup.terms.share(setup.delta)
-        if m == setup.m and setup.weight is None:
+        if m >= _NEARLY_ALL * setup.m and setup.weight is None and not setup.terms.prior_risks:
             return Search(None, m, delta, beyond, lam_unit=setup.lam_unit)
         read, rng = risk_reader(setup, self.training.certified_rows), np.random.default_rng(0)
         return Search(

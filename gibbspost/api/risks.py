@@ -7,6 +7,7 @@ import numpy as np
 from gibbspost.data import Rows
 from gibbspost.models.losses.ranking import class_shares
 from gibbspost.models.scoring.ensemble import misranked_shares, summed_losses
+from gibbspost.models.scoring.envelope import envelope_of, on_rows
 from gibbspost.records.setup import Setup, Training
 
 # The scores of a chain's particles on this many rows stay in cache.
@@ -23,13 +24,26 @@ def risk_reader(
     X, y, shares, examples = rows.X, rows.y, rows.shares, rows.examples
     blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, len(y), _BLOCK_ROWS)]
     views = [setup.predictor.at_coordinates(X[block]) for block in blocks]
+    first = views[0](np.random.default_rng(0)).affine if views and setup.loss.kind.counts_errors else None
 
     def risks(z: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, int]:
         total, clipped, state, z = np.zeros(len(z)), 0, rng.bit_generator.state, z.astype(np.float64)
-        for block, view in zip(blocks, views, strict=True):
+        envelope = first and envelope_of(z, as_cone=not first[1].any())
+        for block, view_with in zip(blocks, views, strict=True):
             rng.bit_generator.state = state  # Every block must see the same completion of a particle.
+            view, own_y, own_shares = view_with(rng), y[block], shares[block]
             given = None if rows.weights is None else rows.weights[block]
-            sums, count = summed_losses(setup.loss, view(rng), z, y[block], shares[block], given)
+            if envelope is not None and view.noise is None and view.affine is not None:
+                signs = envelope.signs(*view.affine)
+                total = total + own_shares @ (signs == 1 - 2.0 * own_y)
+                if signs.all():
+                    continue
+                view, own_y, own_shares = (
+                    on_rows(view.affine, signs == 0),
+                    own_y[signs == 0],
+                    own_shares[signs == 0],
+                )
+            sums, count = summed_losses(setup.loss, view, z, own_y, own_shares, given)
             total, clipped = total + sums, clipped + count
         return total / examples, clipped
 

@@ -30,6 +30,9 @@ from gibbspost.sampling.seeds import Stage
 _DEFAULT_COUNT = 25
 _PAST_THE_BEST = 2.0  # Just far enough to see the bound turn up, since log Z gets noisier with lam.
 _PAST_THE_BEST_EXACT = 8.0  # A sum has no noise, and its bound tends to be flatter.
+# At each lam a chain keeps up to so many walkers to go on from, with up to so many numbers among them.
+_KEPT_WALKERS = 32
+_KEPT_NUMBERS = 1024
 
 
 @verb
@@ -109,7 +112,12 @@ def sweep_problem(
         best = max(best_exact_lam(path, setup, setup.delta), setup.lam_unit / np.sqrt(setup.m))
         lams = lams_up_to(_PAST_THE_BEST_EXACT * best if top is None else top)
     else:
-        goal = Goal(top, problem.search(beyond=_PAST_THE_BEST) if top is None else None, fine=True)
+        goal = Goal(
+            top,
+            problem.search(beyond=_PAST_THE_BEST) if top is None else None,
+            fine=True,
+            reported=lams_up_to,
+        )
         problem.require_memory(run)
         plan = make_plan(problem.target, goal, run, then_draw=False).plan
         lams = lams_up_to(float(plan.lams[-1]))
@@ -120,7 +128,7 @@ def sweep_problem(
 
 
 class _Seen(NamedTuple):
-    """chains × rungs × ..., but for `starts`, which has one particle for each reported lam."""
+    """chains × rungs × ..., but for `starts`, which has some particles for each reported lam."""
 
     log_z: np.ndarray
     log_weights: np.ndarray
@@ -134,11 +142,12 @@ class _Seen(NamedTuple):
 def _anneal(
     problem: Problem, plan: Plan, lams: np.ndarray, run: Run, test: Rows | None
 ) -> tuple[Path, np.ndarray]:
-    """The path, and one particle of each chain at each of the sorted `lams`."""
+    """The path, and some particles of each chain at each of the sorted `lams`."""
     rungs, dim, particles = len(plan.lams), problem.target.dim, run.particles_under(plan)
+    walkers = int(np.clip(_KEPT_NUMBERS // dim, 1, _KEPT_WALKERS))
     # Four numbers are kept for each particle at each rung, and joining the chains copies them twice.
     require_memory(
-        3 * 8 * run.chains * (4 * rungs * particles + len(lams) * dim),
+        3 * 8 * run.chains * (4 * rungs * particles + len(lams) * walkers * dim),
         f"a path of {rungs:,} rungs and {len(lams):,} lams, with {run.chains * particles:,} particles,",
         "use fewer chains, particles or lams",
     )
@@ -166,10 +175,13 @@ def _anneal(
                 population,
                 lams[index] - plan.lams[rung],
                 [run.seed.rng(Stage.PICK, c, index) for c in chains],
+                walkers,
             )[0]
             for index in np.flatnonzero(below == rung).tolist()
         ]
-        starts = np.stack(kept, axis=1) if kept else population.z[:, :0].copy()
+        starts = (
+            np.stack(kept, axis=1) if kept else np.zeros((len(chains), 0, walkers, dim), population.z.dtype)
+        )
         return _Seen(**{name: values[:, None] for name, values in seen.items()}, starts=starts)
 
     seen, least_ess, nans = anneal_and_observe(problem.target, plan, run, _Seen, observe)

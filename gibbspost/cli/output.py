@@ -21,6 +21,8 @@ def say(message: str) -> None:
     message = re.sub(r"\bdrop=\[(.*?)\]", lambda found: "--drop " + found[1].replace("', '", "' '"), message)
     message = re.sub(r"(?<=[ (])(target|drop|reserve|groups|given)=(?=[ .,)]|$)", r"--\1", message)
     message = message.replace("Kernel(features=512)", "--model fourier")
+    message = message.replace("gibbspost.load(path, data=...)", "--training-data")
+    message = message.replace("include_rows=True", "--include-rows").replace("groups=False", "--no-groups")
     line = "".join(letter if letter.isprintable() else " " for letter in message)
     print(f"gibbspost: {line}", file=sys.stderr)
 

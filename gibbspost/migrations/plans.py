@@ -58,7 +58,9 @@ def _plan_section(arrays: Arrays) -> Arrays:
 
 def _annealing_section(arrays: Arrays) -> Arrays:
     """Format 1 did not follow the particles' families, so the variance of log Zhat is unknown."""
-    return {"family": np.zeros(arrays["energy"].shape, int), "variance": np.nan * arrays["log_z"]} | arrays
+    return {"family": np.zeros(arrays["energy"].shape, int), "variance": np.nan * arrays["log_z"]} | (
+        arrays | ({"+starts": arrays["+starts"][:, :, None]} if "+starts" in arrays else {})
+    )
 
 
 def _drawing_section(arrays: Arrays) -> Arrays:

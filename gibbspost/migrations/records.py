@@ -28,6 +28,8 @@ def upgraded_record(record: Any) -> Any:
             local_terms=upgraded_terms(record.local_terms),
         ).with_faults_of_models()
     setup = record.setup
+    if isinstance(record, SweepRecord) and record.starts is not None:  # It kept one walker at each lam.
+        record = replace(record, starts=record.starts[:, :, None])
     rows = record.training.rows if isinstance(record, SweepRecord) else None
     # Without their targets or their groups, rows that repeat need not be copies.
     plain = setup.schema.classes is not None and setup.schema.groups is None

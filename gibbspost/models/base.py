@@ -42,10 +42,14 @@ class Conditions(NamedTuple):
 
 
 class View(NamedTuple):
-    """A predictor at some rows. A draw's score is Gaussian, with mean `scores(draws)` and sd `noise`."""
+    """A predictor at some rows. A draw's score is Gaussian, with mean `scores(draws)` and sd `noise`.
+
+    Where that mean is one score, linear in a vector of weights, `affine` is its (matrix, offset).
+    """
 
     scores: Callable[[Any], Any]
     noise: np.ndarray | None = None
+    affine: tuple[np.ndarray, np.ndarray] | None = None
 
 
 @dataclass(frozen=True)

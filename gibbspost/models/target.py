@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from gibbspost.data import Rows
 from gibbspost.models.base import Predictor, StandardNormal
-from gibbspost.models.families.linear_scores import LinearScorer
+from gibbspost.models.families.linear_scores import LinearPredictor, LinearScorer
 from gibbspost.models.losses import ranking
 from gibbspost.models.losses.costs import smoothed_costs, stakes_of
 from gibbspost.models.losses.loss import Loss, has_users_code, loss_targets, margins, takes_width
@@ -48,6 +48,7 @@ class Target:
         scale_free: The prior is isotropic with mean zero and the loss ignores |z|, so the radius is
             independent of the direction and may be redrawn.
         behaviour: What the user's functions compute, which stands for them in the key of compiled code.
+        sparse_rows: Gives a linear target's `LinearPredictor.sparse_design`.
     """
 
     rows: dict[str, Any]
@@ -57,6 +58,7 @@ class Target:
     loss: Loss
     scale_free: bool = False
     behaviour: Hashable = None
+    sparse_rows: Callable[[], tuple[Any, np.ndarray] | None] | None = None
 
     def tree_flatten(self) -> tuple[tuple[Any, Any], _Code]:
         key = (self.prior, self.scorer, self.behaviour or self.loss, self.scale_free)
@@ -170,7 +172,7 @@ class Target:
         blocks = {
             name: _in_blocks(values, self.dtype, self.weights.shape[1]) for name, values in rows.items()
         }
-        part = replace(self, rows=blocks, weights=_no_weights(blocks, self.dtype))
+        part = replace(self, sparse_rows=None, rows=blocks, weights=_no_weights(blocks, self.dtype))
         return part.reweighted(weights * (self.weights.sum(dtype=float) / weights.sum(dtype=float)))
 
     def energy(self, z: Array) -> Array:
@@ -375,6 +377,8 @@ def make_target(predictor: Predictor, loss: Loss, data: Rows) -> Target:
     blocks = {name: _in_blocks(values, dtype, block_rows) for name, values in rows.items()}
     target = Target(blocks, _no_weights(blocks, dtype), prior, scorer, loss, scale_free)
     target = target.reweighted(data.energy_weights)
+    if isinstance(predictor, LinearPredictor):
+        target = replace(target, sparse_rows=partial(predictor.sparse_design, data.X))
     return _with_behaviour(target) if target.is_users else target
 
 

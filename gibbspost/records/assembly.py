@@ -50,6 +50,7 @@ def from_chains(
         missed=chains.missed,
         log_z_variance=float(np.mean(chains.log_z_variance)),
         route=plan.route,
+        walkers=plan.walkers_for(energy.shape[1]),
     )
     place = pick_chain(chains.log_z, seed.rng(Stage.ONE_DRAW)), energy.shape[1] - 1
     return of_draws(setup, training, lam, draws, energy, chains.log_z, sampling, place, nans)

@@ -1,8 +1,10 @@
 """Whether the chains mixed, and what to try if they did not. A certificate holds either way."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from gibbspost.sampling import mixing
 
@@ -15,6 +17,9 @@ _MAX_MISSED = 0.02
 # Chains diverge about as often as they would have entered the part that they cannot. Below this many
 # divergences a draw, that part is lost in the Monte Carlo error, and the count is only printed.
 _MAX_DIVERGING = 0.0025
+# A drift along the walkers fails if it is this many standard deviations, and as unlikely as this by chance.
+_MAX_DRIFT = 0.1
+_FALSE_DRIFT = 1e-4
 AGAINST_DIVERGENCES = 'Write a hierarchical prior in non-centred form, or try a lower lam or sampler="slice".'
 SUMMED = "Nothing was sampled, because a finite class is summed exactly."
 RERUN = "If you run again and keep the best of K certificates, ask each for delta / K."
@@ -76,6 +81,23 @@ def _direction_rhat(parameters: np.ndarray) -> float:
         return _worst(mixing.rhat(mixing.halves(np.moveaxis(directions, 2, 0))), np.fmax)
 
 
+def _drift(risks: np.ndarray, walkers: int) -> float:
+    """How far the risk falls along the walkers, in its standard deviations, or 0 if chance may explain it.
+
+    Walkers that all lag alike agree with each other, so R-hat cannot see them.
+    """
+    each = math.ceil(risks.shape[1] / walkers)
+    if walkers < 2 or each < 2 or not np.isfinite(risks).all():
+        return 0.0
+    scores = mixing.rank_normalized(risks[None])[0][0]
+    walks = scores[:, : risks.shape[1] // each * each].reshape(len(risks), -1, each)
+    falls = walks[..., : math.ceil(each / 4)].mean(axis=2) - walks[..., each // 2 :].mean(axis=2)
+    if falls.size < 2 or np.ptp(np.sign(falls.mean(axis=1))):
+        return 0.0
+    limit = -special.stdtrit(falls.size - 1, _FALSE_DRIFT) * falls.std(ddof=1) / math.sqrt(falls.size)
+    return float(falls.mean()) if abs(falls.mean()) > limit else 0.0
+
+
 def diagnose_draws(
     parameters: np.ndarray,
     risks: np.ndarray,
@@ -87,6 +109,7 @@ def diagnose_draws(
     divergences: int = 0,
     missed: float = 0.0,
     route: str = "",
+    walkers: int = 1,
 ) -> Diagnostics:
     """`parameters` is chains × draws × dim; `risks` and `acceptance` are chains × draws."""
     chains, draws = risks.shape
@@ -121,6 +144,12 @@ def diagnose_draws(
         problems.append(
             f"The draws miss a region that holds about {missed:.0%} of the annealed particles' weight, such "
             "as another mode. Try a lower lam, or chains=32, whose shares of the modes estimate the weights."
+        )
+    if abs(drift := _drift(risks, walkers)) > _MAX_DRIFT:
+        problems.append(
+            f"The risk {'falls' if drift > 0 else 'rises'} by {abs(drift):.2f} of its standard deviation "
+            "from the walkers' earlier draws to their later ones, so they began away from the posterior. Try "
+            f"more moves, or {remedy}."
         )
     if divergences > _MAX_DIVERGING * chains * draws:
         problems.append(

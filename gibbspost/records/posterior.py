@@ -33,6 +33,7 @@ class Sampling:
         missed: The weight of the annealed particles that lie where no draw does.
         log_z_variance: The variance of one chain's log Zhat, from its particles' ancestry. NaN if unknown.
         route: One sentence on how the chains started and moved, and why.
+        walkers: How many walkers' draws lie end to end in each chain.
     """
 
     sampler: str
@@ -45,6 +46,7 @@ class Sampling:
     missed: float = 0.0
     log_z_variance: float = np.nan
     route: str = ""
+    walkers: int = 1
 
     @property
     def exact(self) -> bool:
@@ -144,6 +146,7 @@ class PosteriorRecord:
             nans=self.evidence.nans,
             divergences=sampling.divergences,
             route=sampling.route,
+            walkers=sampling.walkers,
             missed=sampling.missed,
         )
 

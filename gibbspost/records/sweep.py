@@ -54,7 +54,7 @@ class SweepRecord:
     kept: Training | None  # None in a sweep that was loaded without its rows.
     path: Path
     plan: Plan | None  # None for a finite class, as is `starts`.
-    starts: np.ndarray | None  # chains × distinct lams × dim
+    starts: np.ndarray | None  # chains × distinct lams × walkers × dim
     seed: Seed
     chains: int
 

@@ -65,6 +65,8 @@ def advance(
 ) -> Population:
     """Reweight from the rung below to `rung`, resample if the weights are uneven, then move."""
     rngs = [seed.rng(Stage.ANNEAL, chain, rung) for chain in chains]
+    if plan.restarts is not None and rung in plan.restarts:
+        return _restarted(sampler, plan, rngs, rung, old)
     log_weights, gain = reweight(old.log_weights, old.energy, plan.lams[rung] - plan.lams[rung - 1])
     ess, shape = relative_ess(log_weights), old.energy.shape
     z, energy, log_weights, nans = old.z.copy(), old.energy.copy(), log_weights.copy(), old.nans
@@ -81,6 +83,25 @@ def advance(
         nans = nans + points.nans.reshape(shape).sum(axis=1)
     least_ess = np.minimum(old.least_ess, ess)
     return Population(z, energy, log_weights, old.log_z + gain, least_ess, nans, family, variance)
+
+
+def weighed(fit: Fit, lam: float, z: np.ndarray, energy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(the normalised log weights of a fit's draws under a standard normal prior, their log Zhat)."""
+    log_ratios = fit.log_ratio(z.reshape(-1, z.shape[-1])).reshape(energy.shape)
+    return reweight(np.full(energy.shape, -np.log(energy.shape[-1])), lam * energy + log_ratios, 1.0)
+
+
+def _restarted(
+    sampler: Sampler, plan: Plan, rngs: Sequence[np.random.Generator], rung: int, old: Population
+) -> Population:
+    """Fresh draws of the rung's fit, which owe nothing to the rungs below."""
+    fit, (runs, count) = Fit.held_by(plan.tuning(rung)), old.energy.shape
+    z = np.stack([fit.draw(rng, count) for rng in rngs])
+    energy = sampler.evaluate(z.reshape(runs * count, -1), plan.tuning(0)).energy.reshape(runs, count)
+    log_weights, log_z = weighed(fit, float(plan.lams[rung]), z, energy)
+    ess, family = relative_ess(log_weights), np.tile(np.arange(count), (runs, 1))
+    least_ess = np.minimum(old.least_ess, ess)
+    return Population(z, energy, log_weights, log_z, least_ess, old.nans, family, (1 / ess - 1) / count)
 
 
 def _added_variance(old: Population, log_weights: np.ndarray) -> np.ndarray:
@@ -102,9 +123,16 @@ def _added_variance(old: Population, log_weights: np.ndarray) -> np.ndarray:
 
 
 def pick(
-    population: Population, rise: float, rngs: Sequence[np.random.Generator]
+    population: Population, rise: float, rngs: Sequence[np.random.Generator], count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One particle of each run, drawn by weight at `rise` above the population's lam; and log Zhat there."""
+    """(runs × `count` particles, drawn by weight at `rise` above the population's lam; log Zhat there).
+
+    Relatives stay side by side, so that an autocorrelation shows their likeness. The order is rotated at
+    random, so that each place alone is a draw by weight. Any preset use of the places then keeps (Unb).
+    """
     log_weights, gain = reweight(population.log_weights, population.energy, rise)
-    chosen = [resample(weights, rng, 1)[0] for weights, rng in zip(log_weights, rngs, strict=True)]
-    return population.z[np.arange(len(chosen)), chosen], population.log_z + gain
+    chosen = [
+        np.roll(resample(weights, rng, count), rng.integers(count))
+        for weights, rng in zip(log_weights, rngs, strict=True)
+    ]
+    return np.take_along_axis(population.z, np.array(chosen)[:, :, None], 1), population.log_z + gain

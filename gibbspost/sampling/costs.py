@@ -54,3 +54,14 @@ def far_test(dim: int, planes: float) -> float:
 def elliptical_move(dim: int, planes: float) -> float:
     """One that reads so many planes."""
     return 700 + 12 * dim + planes * (0.9 + 0.045 * dim)
+
+
+def lockstep_score(features: int, entries: float | None) -> float:
+    """One walker's share of one row's score, or of its push. A sparse row has so many `entries`."""
+    return 0.1 + (0.025 * features if entries is None else 0.05 * entries)
+
+
+def propagation_round(rows: int, features: int, classes: int) -> float:
+    """One round of expectation propagation. Two classes count as one."""
+    per_lead = (60 if classes == 1 else 400) + 0.06 * features**2
+    return CALL_OVERHEAD / 2 + rows * classes * per_lead + 0.1 * (features * classes) ** 3

@@ -34,6 +34,19 @@ class Fit:
         return cls(*(np.asarray(part, np.float64) for part in (tuning.center, tuning.factor, tuning.scale)))
 
     @classmethod
+    def held_by(cls, tuning: Tuning) -> "Fit":
+        """The fit that `into` has put in a compiled sampler's tuning, to within rounding."""
+        return cls.along_axes(
+            tuning.center, tuning.factor if tuning.factor[:, -1].any() else tuning.factor[:, :-1]
+        )
+
+    def into(self, tuning: Tuning) -> Tuning:
+        """A fit on the sphere is kept with a last column of zeros."""
+        factor = np.zeros_like(tuning.factor)
+        factor[:, : self.rank] = self.factor
+        return tuning._replace(center=self.center.astype(tuning.center.dtype), factor=factor)
+
+    @classmethod
     def along_axes(cls, center: np.ndarray, factor: np.ndarray) -> "Fit":
         """The fit with the covariance that any `factor` gives, whose own has orthogonal columns."""
         axes, lengths, _ = np.linalg.svd(factor.astype(np.float64), full_matrices=False)

@@ -1,5 +1,6 @@
 """The tuning of one rung, and the frozen plan that holds every rung's."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -102,11 +103,13 @@ class Plan:
         work: For each rung, the counted work of one move.
         particle_count: How many particles each chain has, unless the run's options say it.
         thinning: The number of transitions between two draws.
+        walkers: How many of its particles each chain resamples to make its draws, at most.
         mixing_lam: The highest rung up to which the pilot's particles moved freely.
         resample_below: A run resamples when its particles' relative ESS falls below this.
         step_sizes: A rung's moves take turns among this many ever shorter steps.
         levels: The (lam, log Z) through which the draws are tempered, from their own to the warmest.
         bridge: The plan that anneals from a fit, which the first rung's tuning holds, to that rung.
+        restarts: The rungs at which a run begins afresh, from the fit in that rung's tuning.
         log_z_variance: What the pilot expects of a chain's log Zhat, where its particles are too few to tell.
         option: The user's `sampler=`.
         route: One sentence on how the chains start and move, and why.
@@ -119,11 +122,13 @@ class Plan:
     work: np.ndarray
     particle_count: int = 1
     thinning: int = 1
+    walkers: int = 1
     mixing_lam: float = 0.0
     resample_below: float = 0.9
     step_sizes: int = 1
     levels: np.ndarray | None = None
     bridge: "Plan | None" = None
+    restarts: np.ndarray | None = None
     log_z_variance: float = 0.0
     option: str = ""
     route: str = ""
@@ -151,6 +156,10 @@ class Plan:
     @property
     def draw_work(self) -> float:
         return float(self.thinning * self.work[-1])
+
+    def walkers_for(self, draws: int) -> int:
+        """Each makes the same number of draws, but the last may be cut short."""
+        return math.ceil(draws / math.ceil(draws / self.walkers))
 
     def tuning(self, rung: int) -> Tuning:
         return Tuning(**{name: np.asarray(values[rung]) for name, values in self.tunings.items()})

@@ -43,7 +43,8 @@ def anneal_and_draw(target: Target, pilot: PilotResult, run: Run) -> Chains:
 
     def work(samplers: Samplers, group: Group) -> Arrays:
         population, _ = _anneal(samplers, plan, run, group.chains, None)
-        z, log_z = anneal.pick(population, 0.0, [run.seed.rng(Stage.PICK, chain) for chain in group.chains])
+        rngs = [run.seed.rng(Stage.PICK, chain) for chain in group.chains]
+        z, log_z = anneal.pick(population, 0.0, rngs, plan.walkers_for(run.draws))
         return _draw(samplers, plan, run, group.chains, z) | {
             "log_z": log_z,
             "log_z_variance": np.maximum(population.variance, plan.log_z_variance),
@@ -125,13 +126,15 @@ def anneal_and_observe(
 def draw_from(
     target: Target, pilot: PilotResult, run: Run, starts: np.ndarray, log_z: np.ndarray, nans: int
 ) -> Chains:
-    """Each chain's draws at the plan's last rung, from its row of `starts`.
+    """Each chain's draws at the plan's last rung, from its `starts` (chains × any count × dim).
 
     `log_z` and `nans` are those of the annealing that gave the starts, which the pilot has not seen.
     """
+    walkers = pilot.plan.walkers_for(run.draws)
+    dealt = np.arange(walkers) * starts.shape[1] // walkers
 
     def work(samplers: Samplers, group: Group) -> Arrays:
-        return _draw(samplers, pilot.plan, run, group.chains, starts[list(group.chains)])
+        return _draw(samplers, pilot.plan, run, group.chains, starts[list(group.chains)][:, dealt])
 
     draws = _as_draws(_spread(target, run, "sampling", run.draws * pilot.plan.draw_work, work))
     missed = _missed_of_pilot(target, pilot, run, draws)
@@ -224,17 +227,24 @@ def _climb(
     return population, _join(seen, 1)
 
 
-def _draw(samplers: Samplers, plan: Plan, run: Run, group: tuple[int, ...], z: np.ndarray) -> Arrays:
-    section, done, blocks = _section(run, plan, "draw", group), 0, []
+def _draw(samplers: Samplers, plan: Plan, run: Run, group: tuple[int, ...], starts: np.ndarray) -> Arrays:
+    """From chains × walkers × dim. Each chain's draws are those of its walkers, laid end to end (S12)."""
+    walkers = starts.shape[1]
+    each, work = math.ceil(run.draws / walkers), walkers * plan.draw_work
+    section, z = _section(run, plan, "draw", group), starts.reshape(-1, starts.shape[2])
+    done, blocks = 0, []
     if (saved := run.checkpoint.get(section)) is not None:
         done, z, blocks = saved["+z"].shape[1], saved["z"], _grown(saved)
-        run.progress.advance(done * plan.draw_work)
+        run.progress.advance(done * work)
     sampler = samplers.drawing(plan)
-    while done < run.draws:
-        count = min(math.ceil(costs.MOMENT / plan.draw_work), run.draws - done)
+    while done < each:
+        count = min(math.ceil(costs.MOMENT / work), each - done)
         rngs = [run.seed.rng(Stage.DRAW, chain, done) for chain in group]
         z, block = sampler.draw(z, plan.tuning(-1), rngs, count, plan.thinning)
         done, blocks = done + count, [*blocks, {k: v for k, v in block._asdict().items() if v is not None}]
         run.checkpoint.put(section, partial(_state, {"z": z}, blocks))
-        run.progress.advance(count * plan.draw_work)
-    return _join(blocks, 1)
+        run.progress.advance(count * work)
+    return {
+        name: values.reshape(len(group), walkers * each, *values.shape[2:])[:, : run.draws]
+        for name, values in _join(blocks, 1).items()
+    }

@@ -57,7 +57,7 @@ CLASSES = {
     "sampling": Stored(
         "records.posterior:Sampling",
         "sampler statistics thinning scale_free mixing_lam exact_weights divergences missed log_z_variance",
-        "route",
+        "route walkers",
     ),
     "calibration": Stored(
         "records.posterior:Calibration", "level coverage bootstraps failure", "own_coverage chosen calibrated"
@@ -89,7 +89,7 @@ CLASSES = {
     "plan": Stored(
         "sampling.plan:Plan",
         "lams samplers moves tunings work particle_count thinning mixing_lam resample_below step_sizes",
-        "option levels bridge log_z_variance route",
+        "option levels bridge log_z_variance route walkers restarts",
     ),
     "seed": Stored("sampling.seeds:Seed", "entropy path"),
     "seen_rows": Stored("data.repeats:SeenRows", "marks chance total"),

@@ -159,7 +159,7 @@ def sweep_tree(sweep: SweepRecord) -> "xr.DataTree":
     variables["chain_log_z"] = (("chain", "lam"), sweep.reading.log_z)
     datasets = {"sweep": xr.Dataset(variables, {"lam": sweep.lams})}
     if (starts := sweep.starts) is not None:
-        flat = starts.reshape(-1, starts.shape[2]).astype(np.float64)
+        flat = starts[:, :, 0].reshape(-1, starts.shape[3]).astype(np.float64)
         named = sweep.setup.predictor.draws(flat, sweep.seed.rng(Stage.COMPLETE))
         kept = {name: values.reshape(len(starts), 1, -1, *values.shape[1:]) for name, values in named.items()}
         leading = {

@@ -107,6 +107,7 @@ def describe_posterior(post: PosteriorRecord) -> str:
     setup, sampling = post.setup, post.sampling
     chains, draws = sampling.statistics["risk"].shape
     thinned = f", thinned by {sampling.thinning}" if sampling.thinning > 1 else ""
+    walkers = f" from {sampling.walkers} walkers each" if sampling.walkers > 1 else ""
     rough = (
         " (rough: more particles would help)"
         if post.log_z_se * np.sqrt(chains) > 3 * MAX_LOG_Z_SPREAD
@@ -116,7 +117,7 @@ def describe_posterior(post: PosteriorRecord) -> str:
         *_verdict(post),
         f"Gibbs posterior at lam = {post.lam:.4g}",
         *_setup_rows(setup),
-        _row("sampler", f"{sampling.sampler}, {chains} chains of {draws} draws{thinned}"),
+        _row("sampler", f"{sampling.sampler}, {chains} chains of {draws} draws{walkers}{thinned}"),
         *_route_rows(sampling.route),
         _row("training risk", f"{post.risk:.4f}"),
         _row("estimates", f"KL {post.kl:.2f}, log Z {post.log_z:.2f} +/- {post.log_z_se:.2f}{rough}"),

@@ -73,7 +73,7 @@ def test_control_coin_flips_expose_a_prior_that_saw_the_certified_rows(monkeypat
         return replace(data, split=replace(data.split, certified_rows=data.split.fit_rows))
 
     monkeypatch.setattr(certifying, "split_for", leaking)
-    assert below_a_half(lambda data: gp.certify(data, **TINY), 4) > allowed(4)
+    assert below_a_half(lambda data: gp.certify(data, **TINY), 10) > allowed(10)
 
 
 def with_other_rows(dataset, rows):

@@ -83,8 +83,10 @@ def test_sweep_prints_its_path_and_predicts_from_its_best_lam(command):
     lines = command("sweep", *DATA, *options, "--test", "test.csv").out.splitlines()
     assert "test_risk" in lines[-4]
     assert 0 <= float(lines[-1].split()[-1]) - record["path"]["bound"][-1] < 1e-4
-    printed = command("predict", "sweep.nc", "new.csv", "--json")
-    assert strict(printed.out)["prediction"] == gp.load("sweep.nc").posterior().predict("new.csv").tolist()
+    printed = command("predict", "sweep.nc", "new.csv", "--json", "--training-data", "data.csv")
+    swept = gp.load("sweep.nc", data="data.csv")
+    assert strict(printed.out)["prediction"] == swept.posterior().predict("new.csv").tolist()
+    assert "--training-data" in command("predict", "sweep.nc", "new.csv", status=2).err
     assert "Certificate" in printed.err
 
 
@@ -203,15 +205,15 @@ def test_bad_input_gives_one_line_before_any_run(command, post, monkeypatch, arg
 
 
 def test_a_warning_is_one_line_that_names_the_option(command):
-    TABLE.assign(id=[f"row {i}x" for i in range(48)]).to_csv("data.csv", index=False)
+    TABLE.assign(remark=[f"row {i}x" for i in range(48)]).to_csv("data.csv", index=False)
     printed = command("sample", *DATA, "--lam", "1", "--draws", "50", "--test", "data.csv", "--quiet", *SMALL)
     [line] = printed.err.splitlines()
     assert line.startswith("gibbspost: warning: ")
-    assert "--drop 'id'" in line
+    assert "--drop 'remark'" in line
 
 
 def test_the_certificate_is_printed_even_if_it_cannot_be_saved(command, monkeypatch):
-    def full(*_):
+    def full(*_, **__):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr("gibbspost.storage.netcdf.save", full)

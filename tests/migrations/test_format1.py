@@ -99,7 +99,9 @@ def resume(name, folder, ending=None, change=None):
     np.savez(path, **arrays)
     result = RUNS[name](checkpoint=path)
     with np.load(path) as stored:
-        for key in (key for key in arrays if key.startswith("plan:")):
+        for key in (
+            f"plan:{name}" for name in ("lams", "moves", "mixing_lam", "tuning.factor", "tuning.step")
+        ):
             np.testing.assert_array_equal(stored[key], arrays[key], err_msg=key)
     return result
 

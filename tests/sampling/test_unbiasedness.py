@@ -38,11 +38,11 @@ def misfits(target, plan):
     for rung in range(1, len(plan.lams)):
         population = anneal.advance(sampler, plan, seed, runs, rung, population)
         resampled.append(np.ptp(population.log_weights, axis=1) == 0)
-    picked, log_z = anneal.pick(population, 0.0, [np.random.default_rng(2)] * RUNS)
+    picked, log_z = anneal.pick(population, 0.0, [np.random.default_rng(2)] * RUNS, 3)
     ratio, least = np.exp(log_z - ARCS.log_z(LAM)), ARCS.errors.min() + 1
     chance = ARCS.masses(LAM) @ (ARCS.errors <= least)
     weighted = (np.exp(population.log_weights) * (population.energy <= least)).sum(axis=1)
-    chosen = ARCS.errors_of(PROBLEM.setup.predictor.draws(picked, None)["w"]) <= least
+    chosen = ARCS.errors_of(PROBLEM.setup.predictor.draws(picked[:, -1], None)["w"]) <= least
     found = [misfit(ratio, 1), misfit(ratio * weighted, chance), misfit(ratio * chosen, chance)]
     return found, np.mean(resampled)
 

@@ -16,7 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import gibbspost as gp
 from gibbspost.sampling.options import Run, Settings
-from gibbspost.sampling.pilot.fitters import particles
+from gibbspost.sampling.pilot.fitters import expectation, particles
 
 POINTS = np.random.default_rng(0).standard_normal((128, 2))
 SIDES = np.where(POINTS[:, 0] > 0, 1, -1)
@@ -141,6 +141,25 @@ def fitted(trial: Trial) -> Claims:
         raise RuntimeError(post.diagnostics.route)
     yield trial.claim("from a fit", post)
     yield trial.question("from a fit: draw", post, "draw")
+
+
+def propagated(trial: Trial) -> Claims:
+    """The fit is kept even where other starts lead to other modes, or its walks are slow."""
+    with (
+        patch.object(expectation, "require_one_mode"),
+        patch.object(expectation, "_longest", return_value=np.inf),
+    ):
+        for lam, walk in ((0.6, "smoothed_walk"), (2.0, "flying_walk")):
+            with asking(start="expectation", entrants=(walk,)):
+                post = gp.sample(trial.data, lam, model=PLAIN, draws=DRAWS, **STARVED, **trial.seeds)
+            if "refused" in post.diagnostics.route:
+                raise RuntimeError(post.diagnostics.route)
+            yield trial.claim(f"{walk}, starved", post)
+            yield trial.question(f"{walk}, starved: draw", post, "draw")
+        with asking(start="fitted_ladder", entrants=("smoothed_walk",)):
+            swept = gp.sweep(trial.data, [0.1, 0.3, 0.8], model=PLAIN, **STARVED, **trial.seeds)
+    best = swept.particles(float(swept.lams[np.argmin(swept.bound)]))
+    yield "sweep from fits, starved", swept.certificate(trial.delta), trial.risk(best)
 
 
 def tempered(trial: Trial) -> Claims:
@@ -342,6 +361,7 @@ QUICK: tuple[Path, ...] = (sampled, starved, asked, best_of_many, summed, learne
 SLOW: tuple[Path, ...] = (
     exact_hmc,
     fitted,
+    propagated,
     tempered,
     reloaded,
     kernel,

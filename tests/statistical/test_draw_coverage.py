@@ -22,3 +22,10 @@ def test_each_question_is_covered(setting):
 def test_the_best_of_many_draws_is_not_covered_and_the_picked_one_is():
     honest, cheating = gaps(coverage_paths.best_of_many, "coin flips", SETS, DELTA).values()
     assert (honest < 0).sum() <= LIMIT < (cheating < 0).sum()
+
+
+def test_runs_and_sweeps_from_a_fit_are_covered():
+    found = gaps(coverage_paths.propagated, "coin flips", SETS, DELTA)
+    assert len(found) == 5
+    for name, gap in found.items():
+        assert np.count_nonzero(~(gap >= 0)) <= LIMIT, name

@@ -36,7 +36,7 @@ FIELDS = {
     "pick": "place evidence choices",
     "choice": "name share others",
     "path": "rungs log_z log_weights energy certified_risk test_risk exact least_ess clipped nans",
-    "plan": "sampler lams moves thinning tunings mixing_lam resample_below",
+    "plan": "lams moves thinning tunings mixing_lam resample_below",
     "seed": "entropy path",
     "schema": "names source_columns from_table classes target drop notes columns",
     "column": "name kind fill levels exact coded",

@@ -23,6 +23,10 @@ from gibbspost.models.base import (
 )
 from gibbspost.models.scaling import Scaling
 
+# A sparse product takes about twice as long for an entry as a dense one does.
+_MAX_DENSITY = 0.35
+_AT_ONCE = 2048
+
 
 class FeatureMap(Fitted, ABC):
     """Features in NumPy float64. A map is part of the prior, so it is fitted on the prior's rows alone."""
@@ -42,6 +46,11 @@ class FeatureMap(Fitted, ABC):
         size = np.abs(values).max(axis=1, keepdims=True)
         values = values / np.where(size > 0, size, 1)
         return values / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1)
+
+    def factored(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(S, T) for which S T is `transform(X)`, and S may be sparse. T is the same for any rows."""
+        values = self.transform(X)
+        return values, np.eye(values.shape[1])
 
     def residual(self, values: np.ndarray) -> np.ndarray:
         """For each row of `values = transform(X)`, the squared length that the features leave out."""
@@ -204,13 +213,14 @@ class LinearPredictor(Predictor):
     def at(self, X: np.ndarray) -> View:
         values = self.rows(X)
         matrix, offset, noise = self._in_target_units(X, values, 0.0, self.features.residual(values))
-        return View(lambda draws: _affine(draws[self.site], matrix, offset), noise)
+        affine = (matrix, offset[:, 0]) if self.outputs == 1 else None
+        return View(lambda draws: _affine(draws[self.site], matrix, offset), noise, affine)
 
     def at_coordinates(self, X: np.ndarray) -> Callable[[np.random.Generator], View]:
         if self.outputs > 1:
             return super().at_coordinates(X)
         matrix, offset, noise = self.design(X)
-        return lambda rng: View(lambda z: _affine(z, matrix, offset), noise)
+        return lambda rng: View(lambda z: _affine(z, matrix, offset), noise, (matrix, offset[:, 0]))
 
     def target_parts(self, X: np.ndarray) -> TargetParts:
         matrix, offset, _ = self.design(X)
@@ -227,6 +237,29 @@ class LinearPredictor(Predictor):
             outside = squares - (matrix**2).sum(axis=1)
             outside[outside < 1e-13 * squares] = 0  # Rounding error, for a row that lies in the span.
         return self._in_target_units(X, self.scale * matrix, values @ self.mean, self.scale**2 * outside)
+
+    def sparse_design(self, X: np.ndarray) -> tuple[Any, np.ndarray] | None:
+        """A sparse S and a dense T whose product is a classifier's `design` matrix, if S has few entries.
+
+        Rotating the rows to the basis, or centring them, would fill them. So T does both to the weights.
+        """
+        from scipy import sparse
+
+        if self.basis is None:
+            return None
+        some, table = self.features.factored(X[:: len(X) // _AT_ONCE + 1])
+        usual = np.median(some, axis=0)
+        if np.count_nonzero(some - usual) + len(some) > _MAX_DENSITY * len(some) * self.basis.shape[1]:
+            return None
+        blocks = []
+        for start in range(0, len(X), _AT_ONCE):
+            rows = X[start : start + _AT_ONCE]
+            entries = np.column_stack([self.features.factored(rows)[0] - usual, np.ones(len(rows))])
+            lengths = np.hypot.reduce(self.features.transform(rows), axis=1, keepdims=True)
+            blocks.append(sparse.csr_array(entries / np.where(lengths > 0, lengths, 1)))
+        return sparse.vstack(blocks, format="csr"), self.scale * np.vstack(
+            [table, usual @ table]
+        ) @ self.basis
 
     def _in_target_units(
         self, X: np.ndarray, matrix: np.ndarray, offset: np.ndarray | float, variance: np.ndarray
@@ -275,7 +308,10 @@ class LinearPredictor(Predictor):
 
 def _affine(w: np.ndarray, matrix: np.ndarray, offset: np.ndarray) -> np.ndarray:
     if w.ndim == 3:
-        return (np.moveaxis(np.tensordot(w, matrix, axes=(1, 1)), -1, 1) + offset)[:, :, None]
+        by_class = np.tensordot(w, matrix, axes=(1, 1))  # Rows stay innermost, which reductions need.
+        if offset.any():
+            by_class += offset.T
+        return by_class.swapaxes(1, 2)[:, :, None]
     scores = w @ matrix.T
     if offset.any():
         scores += offset[:, 0]

@@ -62,3 +62,10 @@ class StumpFeatures(FeatureMap):
     def transform(self, X: np.ndarray) -> np.ndarray:
         signs = np.where(X[:, :, None] > self.thresholds, 1.0, -1.0) * self.active[:, None]
         return signs.reshape(len(X), self.thresholds.size)
+
+    def factored(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A column's value lies in one bin, whose score is a prefix sum of the stumps' weights."""
+        each = self.thresholds.shape[1]
+        bins = (X[:, :, None] > self.thresholds).sum(axis=2, keepdims=True) == np.arange(each + 1)
+        signs = np.where(np.arange(each + 1)[:, None] > np.arange(each), 1.0, -1.0)
+        return bins.reshape(len(X), -1).astype(float), np.kron(np.diag(self.active), signs)

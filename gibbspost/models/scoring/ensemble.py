@@ -13,6 +13,7 @@ from gibbspost.models.base import Draws, Predictor, View
 from gibbspost.models.losses.costs import cost_table
 from gibbspost.models.losses.loss import Loss, loss_targets, margins
 from gibbspost.models.losses.ranking import class_shares, misranked, misranked_under
+from gibbspost.models.scoring.envelope import Envelope, envelope_of, on_rows, with_settled_rows
 from gibbspost.models.scoring.tallies import class_masses, standardized, weight_of, wrong_answers
 
 T = TypeVar("T")
@@ -219,10 +220,17 @@ class Ensemble:
         found = self.tally(data)
         return found.losses, found.clipped
 
+    def _envelope(self, X: np.ndarray) -> Envelope | None:
+        if not self.predictor.is_linear or (affine := self.predictor.at(X[:1]).affine) is None:
+            return None
+        (weights,) = self.members.values()
+        return envelope_of(weights.reshape(-1, weights.shape[-1]), as_cone=not affine[1].any())
+
     def tally(self, data: Rows, classes: int = 0, shares: np.ndarray | None = None) -> Tally:
         """The losses, from one pass. With the number of `classes` and the rows' `shares`, the rest too."""
         kind, runs = self.loss.kind, len(self.weights)
         by_class = kind.is_error_rate or kind.reads_labels
+        envelope = self._envelope(data.X) if by_class else None
 
         def block(rows: slice, view: View) -> Tally:
             y, noise = data.y[rows], _noise(self.loss, view)
@@ -232,6 +240,10 @@ class Ensemble:
                 [0.0] * runs,
                 bool(by_class or classes),
             )
+            signs = None
+            if envelope is not None and noise is None and view.affine is not None:
+                signs = envelope.signs(*view.affine)
+                view = on_rows(view.affine, signs == 0)
             for run, members, weights in self._chunks():
                 scores = view.scores(members)
                 if not by_class:
@@ -245,7 +257,7 @@ class Ensemble:
                 losses = excused(self.loss, losses, data.weights[rows])
             if not named:
                 return Tally(losses, clipped)
-            table = np.array(masses)
+            table = np.array(masses) if signs is None else with_settled_rows(np.array(masses), signs)
             errors = np.einsum("rik,ik->ri", table, np.arange(table.shape[2]) != y[:, None])
             if by_class:
                 losses = (

@@ -102,6 +102,8 @@ class Sampler(ABC):
     Attributes:
         on_jax: Whether JAX compiles its moves. It then works on whole batches, and has a width for each row.
         follows_force: Whether its moves ask for a gradient.
+        has_step: Whether it has a step to tune on a bridge, and `adapt` leaves its fit alone.
+        lanes: How many points it moves in lock-step, for the price of one.
         can_diverge: Whether a transition's `diverging` says something about the posterior.
         step_sizes: How many ever shorter steps the moves of a slow rung take turns among.
         pilot_particles: How many particles the pilot needs to tune it.
@@ -109,6 +111,8 @@ class Sampler(ABC):
 
     on_jax = False
     follows_force = False
+    has_step = False
+    lanes = 1
     can_diverge = False
     step_sizes = 1
     pilot_particles = 256

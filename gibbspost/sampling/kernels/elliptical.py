@@ -8,7 +8,6 @@ import numpy as np
 
 from gibbspost.sampling import costs
 from gibbspost.sampling.fit import Fit
-from gibbspost.sampling.kernels.base import Generators, Points
 from gibbspost.sampling.kernels.compiled import elliptical_moves
 from gibbspost.sampling.kernels.compiled.fitted import FittedSampler
 from gibbspost.sampling.kernels.compiled.frames import BLOCK, Frame, frame_of
@@ -36,12 +35,6 @@ class Elliptical(FittedSampler[Frame]):
             )
 
         return self.on_fit(fit, loop)
-
-    def move_between(
-        self, fit: Fit, share: float, z: np.ndarray, tuning: Tuning, rngs: Generators, moves: int
-    ) -> tuple[Points, np.ndarray]:
-        points = self._moved(self.runner(tuning, share), z, tuning, rngs, moves)
-        return points, fit.log_ratio(points.z)
 
     def cost(self, tuning: Tuning, steps: float | None = None) -> float:
         """A step reads one block. Under the prior a move reads all."""

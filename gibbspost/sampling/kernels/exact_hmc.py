@@ -111,7 +111,8 @@ class NearHMC(_Flying, FittedSampler[tuple[Field, Frame]]):
         near, far = frame.split(int(np.clip((variances > _FAR_VARIANCE).sum(), 1, _MOST_NEAR_BLOCKS)))
         return field_of(near), far
 
-    def runner(self, tuning: Tuning) -> Runner:
+    def runner(self, tuning: Tuning, share: float = 1.0) -> Runner:
+        assert share == 1
         fit, (field, far) = self.prepared(tuning)
         return self.on_fit(fit, partial(self.fly, field, far, LINE, _STRAIGHT_TIME, tuning))
 

@@ -52,6 +52,8 @@ class _State(NamedTuple):
 class FittedHMC(TracedSampler):
     """Its fit is the one in the tuning. With no leapfrog steps, a move is a rotation that needs no force."""
 
+    has_step = True
+
     def __init__(self, target: Target, placement: Placement | None = None) -> None:
         super().__init__(target, placement)
         self._placed = WeakKeyDictionary[Fit, dict[str, Array]]()

@@ -54,6 +54,14 @@ class HMC(TracedSampler):
         return repeated(once, z, moves)
 
     def draw(self, z: np.ndarray, tuning: Tuning, rngs: Generators, count: int, thinning: int) -> Block:
+        """An accelerator moves all walkers in lock-step. On a CPU each would wait for the longest path."""
+        rngs = [rng for rng in rngs for _ in range(len(z) // len(rngs))]
+        size = len(z) if self.placement.batched else 1
+        parts = (slice(first, first + size) for first in range(0, len(z), size))
+        ends, draws = zip(*(self._drawn(z[p], tuning, rngs[p], count, thinning) for p in parts), strict=True)
+        return Block(np.concatenate(ends), Draws(*map(np.concatenate, zip(*draws, strict=True))))
+
+    def _drawn(self, z: np.ndarray, tuning: Tuning, rngs: Generators, count: int, thinning: int) -> Block:
         z = z.astype(self.target.dtype)
         per_call = int(np.clip(_CALL_WORK / self.size, 1, _TRANSITIONS))
         parts = []

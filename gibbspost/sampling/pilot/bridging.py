@@ -28,6 +28,8 @@ _NEARLY_NORMAL = 0.6
 ROUGHLY_NORMAL = 1.3
 # Where the work allows, one rung adds this much to the variance of a particle's log weight.
 _RUNG_VARIANCE = 0.08
+# More particles stand in for rungs until one's log weight has this variance over the whole bridge.
+_MAX_PARTICLE_VARIANCE = 5.0
 # The variance of one chain's log Zhat at which a plan aims. It costs half as many nats of Khat. So it may
 # grow with KL above the first of these, and as the square of KL above the second.
 _LOG_Z_VARIANCE = 0.1
@@ -95,15 +97,18 @@ def cross(
     particles = costs.least_batch(is_cheap(kernel, end) and kernel.on_jax)
     if kernel.target.dim > DENSE:
         particles = 2 ** int(math.log2(np.clip(affordable / _MAX_RUNGS, 4, particles)))
+    particles = max(particles, 2 * kernel.lanes)
     tuning = end.at(0).without_fit()
     points = bridge.evaluate(bridge.fit.draw(rng, particles), tuning)
     spread = lam * float(points.energy.std()) if np.isfinite(points.energy).all() else math.inf
     if spread > fitted.max_spread:
         raise FitRefusedError("the posterior is too far from normal")
     rungs = int(max(min(_MIN_RUNGS * spread, affordable / particles, _MAX_RUNGS), _MIN_RUNGS))
-    # The kernel that is not on JAX has no step to tune, and its `adapt` would change the fit.
-    adapts = kernel.on_jax and spread > (ROUGHLY_NORMAL if is_cheap(kernel, end) else _NEARLY_NORMAL)
-    if kernel.on_jax and not adapts:
+    rungs = rungs if kernel.lanes == 1 else _MIN_RUNGS
+    adapts = kernel.has_step and spread > (
+        ROUGHLY_NORMAL if is_cheap(kernel, end) or kernel.lanes > 1 else _NEARLY_NORMAL
+    )
+    if kernel.has_step and not adapts:
         quarter_turn = np.asarray(QUARTER_TURN, end.step.dtype)
         tuning = tuning._replace(step=quarter_turn, leapfrog_steps=np.zeros_like(end.leapfrog_steps))
         rungs = 2
@@ -130,7 +135,7 @@ def cross(
     )
 
 
-def plan_bridge(kernel: str, crossing: Crossing, run: Run) -> Plan:
+def plan_bridge(kernel: str, lanes: int, crossing: Crossing, run: Run) -> Plan:
     """The variance of log Zhat falls with rungs × particles. Of the two, rungs lose less of Khat."""
     correlation = min(crossing.correlation, 0.9)
     difficulty = crossing.squared_length * (1 + correlation) / (1 - correlation)
@@ -140,6 +145,9 @@ def plan_bridge(kernel: str, crossing: Crossing, run: Run) -> Plan:
     moves = min(max(difficulty / allowed_variance(crossing.kl), free), affordable)
     rungs = max(math.ceil(min(difficulty / _RUNG_VARIANCE, moves / 2)), 2)
     particles = run.particles or int(np.clip(moves / rungs, 2, 2 * costs.BATCH))
+    if lanes > 1 and not run.particles:  # Fewer would cost as much.
+        particles = lanes * math.ceil(particles / lanes)
+        rungs = max(math.ceil(max(min(rungs, moves / particles), difficulty / _MAX_PARTICLE_VARIANCE)), 2)
     each = 1 if run.moves is None else run.moves
     # The user's particles and moves may stand in for rungs, until a rung's log weights have a variance of 1.
     rungs = min(rungs, math.ceil(max(affordable / particles / max(each, 1), crossing.distances[-1], 2)))

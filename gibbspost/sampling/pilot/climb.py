@@ -55,6 +55,17 @@ def adopted(sampler: Sampler, tuning: Tuning, rng: np.random.Generator) -> Tunin
     return tuning._replace(width=adapted.width * (tuning.step / adapted.step))
 
 
+def reweighted(last: Rung, end: float, ess: float, rng: np.random.Generator) -> Rung:
+    """The next rung, no colder than `end`, with its particles resampled but not yet moved."""
+    energy = last.points.energy
+    rise = next_rise(energy, end - last.lam, ess)
+    lam = end if rise == end - last.lam else last.lam + rise
+    log_weights, gain = reweight(np.full(len(energy), -math.log(len(energy))), energy, lam - last.lam)
+    points = last.points.take(resample(log_weights, rng, len(energy)))
+    ess = float(relative_ess(log_weights))
+    return last._replace(lam=lam, points=points, log_z=last.log_z + float(gain), ess=ess)
+
+
 class Climber:
     def __init__(
         self, full: Samplers, name: str, rng: np.random.Generator, particles: int, settings: Settings
@@ -122,7 +133,7 @@ class Climber:
         if goal.fine or goal.search:
             end = min(end, max(self._settings.max_growth * last.lam, self._least_lam))
         ess = self._settings.fine_rung_ess if goal.fine else self._settings.rung_ess
-        rung = self._tuner.tune_and_move(self._ahead[0], self._reweighted(last, end, ess))
+        rung = self._tuner.tune_and_move(self._ahead[0], reweighted(last, end, ess, self._rng))
         self._ahead[0].check_precision(rung.tuning, rung.points.energy)
         if len(self._ahead) > 1:
             # A subsample can weigh modes wrongly, and then lose the heavier one.
@@ -134,16 +145,6 @@ class Climber:
             self._rungs[-1] = last._replace(points=rung.points)
         self._rungs.append(rung)
         report(rung.lam)
-
-    def _reweighted(self, last: Rung, end: float, ess: float) -> Rung:
-        """The next rung, no colder than `end`, with its particles resampled but not yet moved."""
-        energy = last.points.energy
-        rise = next_rise(energy, end - last.lam, ess)
-        lam = end if rise == end - last.lam else last.lam + rise
-        log_weights, gain = reweight(np.full(len(energy), -math.log(len(energy))), energy, lam - last.lam)
-        points = last.points.take(resample(log_weights, self._rng, len(energy)))
-        ess = float(relative_ess(log_weights))
-        return last._replace(lam=lam, points=points, log_z=last.log_z + float(gain), ess=ess)
 
     def _needs_more_rows(self, rung: Rung) -> bool:
         if rung.lam < self._next_check:

@@ -12,7 +12,7 @@ from gibbspost.sampling.pilot import starts
 from gibbspost.sampling.pilot.race import race
 from gibbspost.sampling.pilot.routes import Facts, Route, choose_route, facts_of
 from gibbspost.sampling.pilot.search import Goal
-from gibbspost.sampling.pilot.state import FitRefusedError, Path, Pilot
+from gibbspost.sampling.pilot.state import FitRefusedError, Pilot
 from gibbspost.sampling.plan import PilotResult, Plan, unit_tuning
 from gibbspost.sampling.runtime import hosts
 from gibbspost.sampling.runtime.devices import on_accelerator
@@ -51,25 +51,28 @@ def _run_pilot(facts: Facts, run: Run, then_draw: bool) -> PilotResult:
     route = choose_route(facts, run.settings)
     groups = local_groups(run.chains) if then_draw else []
     with workers() as team, run.progress.stage("pilot"), ThreadPoolExecutor(1) as background:
-        pilot = Pilot(Samplers(target, team.placement(shared=True)), route.move.sampler, facts.goal, run)
+        pilot = Pilot(
+            Samplers(target, team.placement(shared=True)),
+            route.move.sampler,
+            facts.goal,
+            run,
+            route.can_fall_back,
+        )
         if groups:
             alone = Samplers(target, team.placement(groups[0].device))
             compiling = background.submit(_compile_draws, alone, route, len(groups[0].chains))
-        route, path = _first_path(route, facts, pilot)
-        plan = path.plan
-        if groups:
-            compiling.result()
-            plan = race(route.entrants, path, alone, run, len(groups[0].chains), team.map)
+        while True:
+            try:
+                path = starts.plan_path(pilot, route.start.fitter)
+                plan = path.plan
+                if groups:
+                    compiling.result()
+                    plan = race(route, path, alone, run, len(groups[0].chains), team.map)
+                break
+            except FitRefusedError as refusal:
+                route = route.after_refusal(facts, str(refusal))
         plan = replace(plan, option=run.sampler, route=route.sentence)
         return PilotResult(plan, np.vstack([path.points.z, *path.other_points]), path.bound)
-
-
-def _first_path(route: Route, facts: Facts, pilot: Pilot) -> tuple[Route, Path]:
-    while True:
-        try:
-            return route, starts.plan_path(pilot, route.start.fitter)
-        except FitRefusedError as refusal:
-            route = route.after_refusal(facts, str(refusal))
 
 
 def _compile_draws(samplers: Samplers, route: Route, chains: int) -> None:

@@ -1,7 +1,7 @@
 """The pilot's last job: run short chains from its particles, and preset the draws' sampler and thinning."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,7 +13,8 @@ from gibbspost.sampling.kernels.bridge import AroundFit
 from gibbspost.sampling.kernels.registry import TEMPERED, Samplers, Temperable
 from gibbspost.sampling.options import Run
 from gibbspost.sampling.pilot import tempering
-from gibbspost.sampling.pilot.state import Path
+from gibbspost.sampling.pilot.routes import Route
+from gibbspost.sampling.pilot.state import FitRefusedError, Path
 from gibbspost.sampling.pilot.statistics import directions
 from gibbspost.sampling.plan import Plan, Tuning
 from gibbspost.sampling.seeds import Stage
@@ -21,7 +22,7 @@ from gibbspost.sampling.seeds import Stage
 # The trial chains and their length, which together cost under a tenth of the default draws.
 _TRIAL_CHAINS = 8
 _TRIAL_DRAWS = 40
-# They can measure an autocorrelation time of up to this share of their length.
+# They can measure an autocorrelation time of up to this share of their length, and more chains a longer one.
 _RESOLVED = 0.15
 # How correlated successive draws may be. The limit on the coordinates is looser, since nearly the worst of
 # many noisy estimates runs high.
@@ -31,15 +32,25 @@ _MAX_COORDINATE_CORRELATION = 0.5
 _MANY_PARAMETERS = 64
 # More thinning than this is slow. The rivals then enter the race, and a sampler on JAX gets no more.
 _SLOW_THINNING = 24
+# Walks this slow or this wide are signs of wells that the fit does not cover. Where tempering can serve, the
+# fit is then refused. Sound fits spilled by up to 1.4 in our benchmarks.
+_MAX_SPILL = 1.5
+_SLOW_WALK = 8
 # How far a short trial may be off. Draws get up to this many times the thinning that it suggests if they are
 # cheap, or if they are tempered and stick in wells that it missed. This many times the cap cannot mix.
 _SAFETY = 3
+# Each chain's walkers. On a cold posterior its particles lag, so a few long walks leave less of that bias.
+_WALKERS = 32
+_TEMPERED_WALKERS = 2
 # Two shortenings leave a sixth of the step. A posterior that still diverges needs another form.
 _MAX_SHORTENINGS = 2
 
 
 class _Entrant(NamedTuple):
-    """`thinning` is a guess from below unless it is `resolved`. `work` is that of one transition."""
+    """`thinning` is a guess from below unless it is `resolved`. `work` is that of one transition.
+
+    `spill` is the trial draws' mean variance over that of the fit around which they walked.
+    """
 
     name: str
     sampler: Sampler
@@ -47,6 +58,7 @@ class _Entrant(NamedTuple):
     work: float = 0.0
     thinning: int = 1
     resolved: bool = False
+    spill: float = 1.0
 
     @property
     def is_tempered(self) -> bool:
@@ -54,24 +66,28 @@ class _Entrant(NamedTuple):
 
     @property
     def needed(self) -> int:
-        return self.thinning * (_SAFETY if self.is_tempered else 1)
+        """Beyond the fit a walk is slower than a short trial shows."""
+        return round(self.thinning * (_SAFETY if self.is_tempered else np.clip(self.spill, 1, _SAFETY)))
 
 
 def race(
-    names: Sequence[str],
+    route: Route,
     path: Path,
     samplers: Samplers,
     run: Run,
     group: int,
     spread: Callable[..., Iterable[Any]],
 ) -> Plan:
-    """The path's plan with the draws' settings. The first of the `names` makes them unless it is slow.
+    """The path's plan with the draws' settings. The route's first entrant makes them unless it is slow.
 
     `group` is the number of chains that move in one call, and `spread` a `map` over threads.
     """
     trials = _Trials(path, samplers, run, group, spread)
+    names = route.entrants(path.plan.sampler)
     first = trials.of(names[0])
     for winner in first:
+        if winner.sampler.lanes > 1 and route.can_fall_back:
+            _require_good_fit(winner)
         if winner.thinning > _SLOW_THINNING and (winner.sampler.on_jax or not winner.resolved):
             rivals = [trials.of(name) for name in names[1:] if len(path.rungs) > 1]
             winner = _cheapest([winner, *map(next, rivals)], [first, *rivals])
@@ -82,14 +98,17 @@ def race(
         plan = plan.drawing_with(name, winner.tuning, winner.work)
     winner.sampler.check_precision(winner.tuning.at(plan.lams[-1]), path.points.energy)
     climbed = sum(len(rung.points.z) * rung.moves * rung.work + costs.CALL_OVERHEAD for rung in path.rungs)
-    spent = run.particles_under(plan) * plan.annealing_work + (climbed / 2 if path.rungs else costs.MOMENT)
+    spent = run.particles_under(plan) * plan.annealing_work + (
+        climbed / 2 if path.rungs else costs.MOMENT / (1 if winner.sampler.on_jax else 4)
+    )
     cheap = min(int(0.7 * spent / run.draws / winner.work), _SAFETY * winner.thinning)
     least = 1 + (samplers.target.dim > _MANY_PARAMETERS)
     most = trials.max_thinning(winner)
     # Where even the most thinning would fall far short, it would only delay the same verdict.
     thinning = max(winner.needed, least, cheap) if winner.thinning <= _SAFETY * most else least
     levels = winner.sampler.levels if winner.is_tempered and isinstance(winner.sampler, Temperable) else None
-    return replace(plan, thinning=min(thinning, most), levels=levels)
+    walkers = _WALKERS if levels is None else _TEMPERED_WALKERS
+    return replace(plan, thinning=min(thinning, most), walkers=walkers, levels=levels)
 
 
 @dataclass(frozen=True)
@@ -130,7 +149,9 @@ class _Trials:
             entrant = entrant._replace(
                 work=_work(entrant, None if trial.steps is None else float(trial.steps.mean()) / stride),
                 thinning=max(math.ceil(needed), 1),
-                resolved=max(energy, coordinates) <= _RESOLVED * trial.energy.shape[1],
+                spill=_spill(entrant, trial),
+                resolved=max(energy, coordinates)
+                <= _RESOLVED * trial.energy.shape[1] * (len(trial.energy) / _TRIAL_CHAINS) ** 0.5,
             )
             yield entrant
             most = self.max_thinning(entrant)
@@ -168,13 +189,19 @@ class _Trials:
     def _trial(self, entrant: _Entrant, length: int, stride: int) -> Draws:
         z = self.path.points.z
 
+        lanes = entrant.sampler.lanes
+        size = self.group if lanes == 1 else lanes
+        count = max(_TRIAL_CHAINS, 2 * lanes)
+        if lanes > 1:  # So many chains need less length. Where it is cheap, more shows a slow tail.
+            length = int(np.clip(costs.MOMENT / 12 / (lanes * stride * entrant.work), length / 2, 5 * length))
+
         def run_group(first: int) -> Draws:
-            members = range(first, first + self.group)
-            rngs = [self.run.seed.rng(Stage.PILOT, Stage.DRAW, member, stride) for member in members]
-            starts = z[[member * len(z) // _TRIAL_CHAINS % len(z) for member in members]]
+            members = range(first, first + size)
+            rngs = [self.run.seed.rng(Stage.PILOT, Stage.DRAW, member, stride) for member in members[::lanes]]
+            starts = z[[member * len(z) // count % len(z) for member in members]]
             return entrant.sampler.draw(starts, entrant.tuning, rngs, length, stride).draws
 
-        parts = zip(*self.spread(run_group, range(0, _TRIAL_CHAINS, self.group)), strict=True)
+        parts = zip(*self.spread(run_group, range(0, count, size)), strict=True)
         return Draws(*(np.concatenate(values) for values in parts if values[0] is not None))
 
     def _without_divergences(self, entrant: _Entrant) -> tuple[_Entrant, Draws]:
@@ -191,6 +218,21 @@ class _Trials:
             if not (sampler.can_diverge and np.any(tried[-1][1].diverging)):
                 return tried[-1]
         return tried[0]  # Where no step stops the divergences, a short one would only delay the same verdict.
+
+
+def _spill(entrant: _Entrant, trial: Draws) -> float:
+    if entrant.sampler.lanes == 1 or not isinstance(entrant.sampler, AroundFit):
+        return 1.0
+    return float(
+        np.mean(entrant.sampler.fit_of(entrant.tuning).whiten(np.concatenate(trial.z[:, ::4]))[0] ** 2)
+    )
+
+
+def _require_good_fit(entrant: _Entrant) -> None:
+    if entrant.spill > _MAX_SPILL:
+        raise FitRefusedError("walks went far beyond it")
+    if entrant.thinning > _SLOW_WALK:
+        raise FitRefusedError("walks around it were slow")
 
 
 def _work(entrant: _Entrant, steps: float | None) -> float:
@@ -222,7 +264,10 @@ def _times(trial: Draws, scale_free: bool) -> tuple[float, float]:
         [directions(trial.z) if scale_free else trial.z, trial.energy[..., None]], axis=-1
     )
     times = mixing.autocorrelation_time(mixing.rank_normalized(np.moveaxis(values, 2, 0))[0])
-    return float(times[-1]), float(max(np.quantile(times[:-1], 0.9), 0.6 * times[:-1].max()))
+    trust = 1 - 0.4 * math.sqrt(
+        _TRIAL_CHAINS * _TRIAL_DRAWS / max(trial.energy.size, _TRIAL_CHAINS * _TRIAL_DRAWS)
+    )
+    return float(times[-1]), float(max(np.quantile(times[:-1], 0.9), trust * times[:-1].max()))
 
 
 def _lag(time: float, limit: float) -> float:

@@ -17,9 +17,15 @@ from gibbspost.sampling.pilot.search import Goal
 from gibbspost.sampling.plan import DENSE
 from gibbspost.sampling.seeds import Stage
 
-# Rows × parameters from which a Laplace fit, and a fit to the pilot's particles, save more than they cost.
-MIN_SIZE_FOR_LAPLACE = 5e3
+# Rows × parameters from which a fit to the rows, and a fit to the pilot's particles, save more than they
+# cost.
+MIN_SIZE_FOR_FIT = 5e3
 MIN_SIZE_FOR_PARTICLES = 5e4
+# A round of expectation propagation takes cubic time in the parameters.
+MAX_DIM_FOR_PROPAGATION = 1024
+# With fewer rows than this for each, the posterior is as wide as the prior in most directions, so exact HMC
+# needs no fit.
+MIN_ROWS_PER_FITTED_PARAMETER = 3
 # A user's model with fewer parameters than this may well mix under NUTS, whose mass has correlations.
 MIN_DIM_OF_USERS_NETWORK = 1024
 # With fewer rows than this, a 0-1 posterior is too angular for a fit to guide its moves.
@@ -99,11 +105,33 @@ def _suits_flights(facts: Facts) -> bool:
     return is_quick or (facts.goal.lam or 0) > MAX_WARM_LAM
 
 
+def _allows_propagation(facts: Facts) -> bool:
+    target = facts.target
+    return facts.option == AUTO and target.is_linear and target.counts_errors and facts.goal.lam != 0
+
+
+def _suits_fitted_ladder(facts: Facts) -> bool:
+    """A plan keeps the fit of every rung, so they must be small."""
+    target = facts.target
+    is_slow = target.size >= MIN_SIZE_FOR_PARTICLES or _move(facts).sampler == "nuts"
+    return (
+        _allows_propagation(facts) and facts.goal.fine and facts.on_planes and target.dim <= DENSE and is_slow
+    )
+
+
+def _suits_propagation(facts: Facts) -> bool:
+    target = facts.target
+    is_narrow = target.count >= MIN_ROWS_PER_FITTED_PARAMETER * target.dim
+    sized = target.size >= MIN_SIZE_FOR_FIT and target.dim <= MAX_DIM_FOR_PROPAGATION
+    sized = sized and (is_narrow or not facts.has_few_planes)
+    return _allows_propagation(facts) and sized and (facts.goal.from_prior or not facts.needs_ladder)
+
+
 def _suits_laplace(facts: Facts) -> bool:
     """A search on many rows stops at a warm posterior, to which a climb on subsamples leads more cheaply."""
     target = facts.target
     searches_many_rows = facts.goal.lam is None and target.dim <= DENSE and target.size >= costs.LARGE
-    enough = target.size >= MIN_SIZE_FOR_LAPLACE
+    enough = target.size >= MIN_SIZE_FOR_FIT
     return facts.may_optimise and target.is_convex and enough and not searches_many_rows
 
 
@@ -144,7 +172,12 @@ MOVES = (
     Move("slice", "slice sampling", "the loss has no gradient and no steer", lambda f: True),
 )
 AROUND_FIT = Move("fitted_hmc", "jumps or HMC around the fit", "those need few gradients")
+WALKS = Move("smoothed_walk", "walks in lock-step around the fit", "they share each pass over the rows")
 STARTS = (
+    Start("fitted_ladder", "a fit at each temperature", "linear scores count errors on many rows",
+          _suits_fitted_ladder, "expectation", WALKS),
+    Start("expectation", "a fit by expectation propagation", "the loss counts errors of linear scores",
+          _suits_propagation, "expectation", WALKS),
     Start("ladder", "the prior", "every temperature on the way is needed", lambda f: f.needs_ladder),
     Start("no_fit", "the prior", "lam is 0 or the prior's density may not be normalised", _allows_no_fit),
     Start("laplace", "a Laplace fit", "the loss is convex in linear scores",
@@ -172,15 +205,20 @@ class Route(NamedTuple):
     refusals: tuple[str, ...] = ()
 
     @property
-    def entrants(self) -> tuple[str, ...]:
-        return self.asked or (
-            (self.start.move.sampler,) if self.start.move else (self.move.sampler, *self.rivals)
-        )
+    def can_fall_back(self) -> bool:
+        """Whether annealing from the prior would be quick, and could be followed by tempering."""
+        return bool(self.rivals) and self.move.sampler != "nuts" and not self.asked
+
+    def entrants(self, first: str) -> tuple[str, ...]:
+        """`first` is the sampler in which the path ends. A fit that brings its own has no rivals."""
+        return self.asked or (first, *self.rivals * (self.start.move is None))
 
     @property
     def sentence(self) -> str:
         move = self.start.move or self.move
-        race = "; where that is slow, the quickest of its rivals makes the draws" * (len(self.entrants) > 1)
+        race = "; where that is slow, the quickest of its rivals makes the draws" * (
+            len(self.entrants("")) > 1
+        )
         reason = " and ".join(self.refusals) or self.start.reason
         return (
             f"The chains start from {self.start.words}, because {reason}, "

@@ -61,12 +61,13 @@ class Search:
         return self.lam_unit / (high - low)
 
     def estimate(
-        self, target: Target, lam: float, points: Points, kl: float, found: Found
+        self, target: Target, lam: float, points: Points, kl: float, found: Found, energy: float | None = None
     ) -> Estimate[Found]:
-        """The risk is the mean energy of all the points, corrected by the certified risk of a few."""
+        """The risk is the mean `energy`, by default the points', corrected by the certified risk of a few."""
         low, high = target.loss.value_range or (0.0, 1.0)
-        risks = (points.energy / float(target.weights.sum(dtype=float)) - low) / (high - low)
-        risk = finite_mean(risks)
+        mass = float(target.weights.sum(dtype=float))
+        risks = (points.energy / mass - low) / (high - low)
+        risk = finite_mean(risks) if energy is None else (energy / mass - low) / (high - low)
         if self.risk is not None:
             some = slice(None, None, max(len(risks) // costs.least_batch(self.surrogate), 1))
             certified = self.risk(points.z[some].astype(np.float64))
@@ -80,14 +81,15 @@ class Goal:
     """Where the ladder ends: at `lam`, or where the `search` finds the best certificate.
 
     A `fine` ladder has closer rungs, for log Z's sake, and never grows by more than half in one of them, as
-    thermodynamic integration needs. One that is `from_prior` takes no fit, since its tuning must serve
-    points that another run found.
+    thermodynamic integration needs. It is read at the lams that are `reported` for its end. One that is
+    `from_prior` must give a tuning that serves points which another run found.
     """
 
     lam: float | None
     search: Search | None = None
     fine: bool = False
     from_prior: bool = False
+    reported: Callable[[float], np.ndarray] | None = None
 
 
 def best_estimate(

@@ -30,6 +30,10 @@ def plan_path(pilot: Pilot, fitter: str | None) -> Path:
     """It raises `FitRefusedError` if the fit will not serve."""
     if fitter is None:
         return from_prior(pilot)
+    if pilot.goal.fine:
+        from gibbspost.sampling.pilot.fitted_ladder import plan_ladder
+
+        return plan_ladder(pilot, _FINE_VARIANCE)
     return from_fit(pilot, import_module(f"{__package__}.fitters.{fitter}").fit(pilot))
 
 
@@ -38,7 +42,7 @@ def from_fit(pilot: Pilot, fitted: Fitted) -> Path:
     crossing = cross(kernel, fitted, pilot.rng, pilot.report)
     if crossing.squared_length > (fitted.max_squared_length or 1 + _SQUARED_LENGTH_PER_KL * crossing.kl):
         raise FitRefusedError("a trial crossing found it far from the posterior")
-    bridge = plan_bridge(fitted.kernel, crossing, pilot.run)
+    bridge = plan_bridge(fitted.kernel, kernel.lanes, crossing, pilot.run)
     plan = Plan.of(fitted.kernel, [fitted.lam], [crossing.end], 0, crossing.work, bridge=bridge)
     plan = replace(plan, particle_count=bridge.particle_count, log_z_variance=bridge.log_z_variance)
     if not fitted.rungs:

@@ -20,12 +20,15 @@ from gibbspost.sampling.seeds import Stage
 class Pilot:
     """`sampler` names the move that climbs from the prior. All of the `samplers` may use every thread."""
 
-    def __init__(self, samplers: Samplers, sampler: str, goal: Goal, run: Run) -> None:
+    def __init__(
+        self, samplers: Samplers, sampler: str, goal: Goal, run: Run, can_fall_back: bool = False
+    ) -> None:
         self.samplers = samplers
         self.target = samplers.target
         self.sampler = sampler
         self.goal = goal
         self.run = run
+        self.can_fall_back = can_fall_back
         self.rng = run.seed.rng(Stage.PILOT)
 
     def report(self, lam: float) -> None:

@@ -1,4 +1,4 @@
-"""On many rows the pilot climbs on subsamples, and the chains start from a fit unless there are modes."""
+"""On many rows the chains start from a fit unless there are modes, and a climb sees only subsamples."""
 
 from dataclasses import replace
 
@@ -7,8 +7,7 @@ import pytest
 
 import gibbspost as gp
 from gibbspost.sampling.fit import Fit
-from gibbspost.sampling.kernels.compiled.fitted import with_fit
-from gibbspost.sampling.options import Run
+from gibbspost.sampling.options import Run, Settings
 from gibbspost.sampling.pilot import climb
 from gibbspost.sampling.pilot.driver import make_plan
 from gibbspost.sampling.pilot.search import Goal
@@ -17,7 +16,7 @@ from gibbspost.sampling.plan import Plan, stacked
 from gibbspost.sampling.run import anneal_and_draw
 from gibbspost.sampling.seeds import Seed
 from tests.exact import ManyArcs, angle_of, on_circle
-from tests.sampling.support import LIMIT, PLAIN, assert_matches_arcs, misfit, problem_of, thorough
+from tests.sampling.support import LIMIT, PLAIN, asking, assert_matches_arcs, misfit, problem_of, thorough
 
 ROWS, LAM = 60_000, 0.03
 RNG = np.random.default_rng(0)
@@ -26,21 +25,28 @@ DATA = X, np.sign(X[:, 0] + 0.3 * RNG.standard_normal(ROWS))
 ARCS, PROBLEM = ManyArcs(*DATA), problem_of(DATA)
 
 
+@pytest.fixture(scope="module", params=["expectation", "particles"])
+def start(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def pilot():
-    return make_plan(PROBLEM.target, Goal(LAM), Run(Seed(0)))
+def pilot(start):
+    return make_plan(PROBLEM.target, Goal(LAM), Run(Seed(0), settings=Settings(start=start)))
 
 
-def test_a_default_run_starts_from_a_fit_and_matches_the_exact_answer(pilot):
+def test_a_run_starts_from_a_fit_and_matches_the_exact_answer(pilot, start):
     assert pilot.plan.bridge is not None
     assert len(pilot.plan.bridge.lams) < 8
-    assert_matches_arcs(thorough(DATA, LAM, draws=40, particles=None), ARCS)
+    with asking(start=start):
+        assert_matches_arcs(thorough(DATA, LAM, draws=40, particles=None), ARCS)
 
 
 def test_most_of_the_pilots_rungs_see_few_rows(monkeypatch):
     seen, rungs = [], climb.Climber.climb
     monkeypatch.setattr(climb.Climber, "climb", lambda *args: seen.append(rungs(*args)) or seen[0])
-    swept = gp.sweep(DATA, [LAM / 10, LAM], model=PLAIN, chains=12, particles=16)
+    with asking(start="ladder"):
+        swept = gp.sweep(DATA, [LAM / 10, LAM], model=PLAIN, chains=12, particles=16)
     assert np.median([rung.share for rung in seen[0][0]]) < 0.1
     assert swept._record.plan.lams[0] == 0
     assert (np.abs(swept.log_z - [ARCS.log_z(lam) for lam in swept.lams]) < LIMIT * swept.log_z_se).all()
@@ -51,7 +57,7 @@ def with_start(pilot, predictor, angle, width):
     plan, (center, tangent) = pilot.plan, on_circle(np.array([angle, angle + np.pi / 2])) @ predictor.basis
     fit = Fit.along_axes(center, width * tangent[:, None])
 
-    tunings = stacked([with_fit(plan.tuning(rung), fit) for rung in range(len(plan.lams))])
+    tunings = stacked([fit.into(plan.tuning(rung)) for rung in range(len(plan.lams))])
     return pilot._replace(plan=replace(plan, tunings=tunings))
 
 
@@ -121,6 +127,7 @@ def test_two_modes_are_annealed_from_the_prior_and_keep_their_weights():
     arcs = ManyArcs(*data)
     assert 0.2 < arcs.cdf(lam, 1.5) < 0.8
     post = thorough(data, lam, draws=20, particles=32)
+    assert "refused (other starts led to another mode)" in post.diagnostics.route
     assert "refused (the pilot saw several modes)" in post.diagnostics.route
     assert misfit(np.exp(post.chain_log_z - arcs.log_z(lam)), 1) < LIMIT
     assert misfit((angle_of(post.draws["w"]) < 1.5).mean(axis=1), arcs.cdf(lam, 1.5)) < LIMIT

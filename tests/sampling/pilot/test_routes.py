@@ -48,20 +48,22 @@ def facts(rows, columns, *, loss="zero_one", model=PLAIN, count=2, goal=Goal(1.0
 @pytest.mark.parametrize(
     ("start", "sampler", "shape", "options"),
     [
-        ("prior", "exact_hmc", (300, 30), {}),
-        ("prior", "exact_hmc", (2000, 100), {}),
-        ("prior", "exact_hmc", (700, 4), {"count": 3}),
-        ("prior", "exact_hmc", (3000, 10), {"count": 3}),
-        ("particles", "nuts", (3000, 10), {"count": 3, "goal": SEARCH}),
-        ("prior", "elliptical", (1500, 10), {}),
-        ("prior", "nuts", (1500, 10), {"accelerated": True}),
+        ("prior", "exact_hmc", (150, 30), {}),
+        ("expectation", "exact_hmc", (300, 30), {}),
+        ("prior", "exact_hmc", (250, 100), {}),
+        ("prior", "exact_hmc", (300, 4), {"count": 3}),
+        ("expectation", "exact_hmc", (3000, 10), {"count": 3}),
+        ("expectation", "nuts", (3000, 10), {"count": 3, "goal": SEARCH}),
+        ("prior", "elliptical", (1500, 3), {}),
+        ("expectation", "nuts", (1500, 10), {"accelerated": True}),
         ("prior", "nuts", (100, 5), {"loss": "logistic"}),
         ("prior", "nuts", (200, 4), {"model": gp.MLP(4)}),
         ("prior", "slice", (100, 5), {"loss": "squared", "model": "own", "has_force": False}),
         ("prior", "hmc", (500, 20), {"loss": "logistic", "option": "hmc"}),
         ("ladder", "elliptical", (20_000, 10), {"needs_ladder": True}),
         ("no_fit", "elliptical", (20_000, 10), {"goal": Goal(0.0)}),
-        ("particles", "elliptical", (3000, 60), {}),
+        ("expectation", "elliptical", (3000, 60), {}),
+        ("fitted_ladder", "elliptical", (20_000, 10), {"needs_ladder": True, "goal": Goal(1.0, fine=True)}),
         ("particles", "nuts", (4000, 20), {"loss": "probit"}),
         ("particles", "nuts", (60_000, 20), {"loss": "logistic", "goal": SEARCH}),
         ("laplace", "nuts", (500, 20), {"loss": "logistic"}),
@@ -78,9 +80,9 @@ def test_each_kind_of_problem_has_its_route(start, sampler, shape, options):
 
 def test_the_docs_list_the_rules_in_their_order():
     page = (Path(__file__).parents[3] / "docs" / "samplers.md").read_text()
-    rows = [[cell.strip() for cell in row.split("|")] for row in re.findall(r"^\| \d \|(.*)\|$", page, re.M)]
+    rows = [[cell.strip() for cell in row.split("|")] for row in re.findall(r"^\| \d+ \|(.*)\|$", page, re.M)]
     assert [(row[0], row[-1]) for row in rows] == [(r.words, r.reason) for r in routes.STARTS + routes.MOVES]
-    for limit in ("MIN_SIZE_FOR_LAPLACE", "MIN_SIZE_FOR_PARTICLES", "MIN_ROWS_FOR_ELLIPSES", "MAX_PLANES"):
+    for limit in ("MIN_SIZE_FOR_FIT", "MIN_SIZE_FOR_PARTICLES", "MIN_ROWS_FOR_ELLIPSES", "MAX_PLANES"):
         assert f" {getattr(routes, limit):,.0f} " in " ".join(row[1] + " " for row in rows)
 
 
@@ -88,7 +90,7 @@ def test_the_route_is_the_same_on_every_seed_and_is_printed_and_saved(tmp_path):
     X = np.random.default_rng(0).standard_normal((3000, 20))
     posts = [gp.sample((X, X[:, 0] + X[:, 0][::-1] > 0), seed=seed, draws=20) for seed in range(3)]
     (route,) = {post.diagnostics.route for post in posts}
-    assert "start from a fit to the pilot's particles" in route
+    assert "start from a fit by expectation propagation" in route
     assert route in " ".join(str(posts[0]).split())
     assert route in str(posts[0].diagnostics)
     posts[0].save(tmp_path / "post.nc")
@@ -111,6 +113,7 @@ def test_a_sweep_and_a_finite_class_tell_their_routes():
         {"start": "particles", "sampler": "elliptical"},
         {"start": "particles", "sampler": "nuts"},
         {"start": "particles", "sampler": "slice"},
+        {"start": "expectation", "entrants": ("smoothed_walk",)},
         {"start": "mean_field", "sampler": "nuts"},
         {"start": "wide", "sampler": "nuts"},
         {"sampler": "elliptical", "entrants": ("exact_hmc",)},

@@ -36,7 +36,7 @@ def launch(role, folder, count):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "tests.sampling.process", role, str(folder), str(port)]
+    command = [sys.executable, "-m", "tests.sampling.runtime.process", role, str(folder), str(port)]
     log = folder / f"{role}.log"
     with log.open("a") as output:
         started = [

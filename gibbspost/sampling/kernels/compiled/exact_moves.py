@@ -6,7 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from gibbspost._support.jit import compiled, inner
-from gibbspost.sampling.kernels.compiled.flights import LINE, MOST_EVENTS, RAY, Field, Flight, energy_at, fly
+from gibbspost.sampling.kernels.compiled.flights import (
+    LINE,
+    MOST_EVENTS,
+    RAY,
+    Field,
+    Flight,
+    add_offsets,
+    energy_at,
+    fly,
+)
 from gibbspost.sampling.kernels.compiled.frames import BLOCK, Frame, add_energies, blocks_within, log_prior
 from gibbspost.sampling.kernels.compiled.history import History
 from gibbspost.sampling.kernels.compiled.margins import project
@@ -73,7 +82,7 @@ def run_chains(
                 velocity[k] = rng.standard_normal()
                 pair[0, k], pair[1, k] = proposal[k], velocity[k]
             project(field.columns, pair[0], pair[1], fresh, flight.speeds)
-            kept = _add_offsets(fresh, field.offsets, flight.sides) and events < MOST_EVENTS
+            kept = add_offsets(fresh, field.offsets, flight.sides) and events < MOST_EVENTS
             found[0], new_prior = 0.0, 0.0
             if path == LINE:
                 radius, squared_length = _lengths(far, proposal)
@@ -133,16 +142,6 @@ def run_chains(
             events, flown, dropped = fly(field, flight, path, lams[level], time), True, False
             history.steps[chain, done // thinning] += events
             _land(field.normals, flight.pushes, pair[0], path, time, point, velocity, proposal)
-
-
-@inner
-def _add_offsets(margins: np.ndarray, offsets: np.ndarray, sides: np.ndarray) -> bool:
-    """Return whether every margin is then on the side that the flight tracked."""
-    lost = np.int32(0)
-    for i in range(len(margins)):
-        margins[i] += offsets[i]
-        lost = max(lost, np.int32((margins[i] > 0) != (sides[i] > 0)))
-    return lost == 0
 
 
 @inner

@@ -10,10 +10,11 @@ import numpy as np
 
 from gibbspost.sampling import precision
 from gibbspost.sampling.fit import Fit
+from gibbspost.sampling.kernels.base import Generators, Points
 from gibbspost.sampling.kernels.compiled.curvature import reshaped
 from gibbspost.sampling.kernels.compiled.frames import BLOCK
 from gibbspost.sampling.kernels.compiled.history import History, blank_history
-from gibbspost.sampling.kernels.compiled.sampler import CompiledSampler, Runner, energies
+from gibbspost.sampling.kernels.compiled.sampler import CompiledSampler, Runner
 from gibbspost.sampling.plan import Tuning
 
 Prepared = TypeVar("Prepared")
@@ -23,17 +24,19 @@ _REFITS = 3
 _PARTICLES_A_PARAMETER, _RESHAPINGS = 8, 3
 
 
-def with_fit(tuning: Tuning, fit: Fit) -> Tuning:
-    factor = np.zeros_like(tuning.factor)
-    factor[:, : fit.rank] = fit.factor
-    return tuning._replace(center=fit.center.astype(tuning.center.dtype), factor=factor)
-
-
 class FittedSampler(CompiledSampler, Generic[Prepared]):
     def fit_of(self, tuning: Tuning) -> Fit:
-        """A fit on the sphere is kept with a last column of zeros."""
-        factor = tuning.factor if tuning.factor[:, -1].any() else tuning.factor[:, :-1]
-        return Fit.along_axes(tuning.center, factor)
+        return self.prepared(tuning)[0]
+
+    @abstractmethod
+    def runner(self, tuning: Tuning, share: float = 1.0) -> Runner:
+        """At this `share` of a bridge from the fit."""
+
+    def move_between(
+        self, fit: Fit, share: float, z: np.ndarray, tuning: Tuning, rngs: Generators, moves: int
+    ) -> tuple[Points, np.ndarray]:
+        points = self._moved(self.runner(tuning, share), z, tuning, rngs, moves)
+        return points, fit.log_ratio(points.z)
 
     @abstractmethod
     def prepare(self, fit: Fit, tuning: Tuning) -> Prepared:
@@ -50,11 +53,11 @@ class FittedSampler(CompiledSampler, Generic[Prepared]):
         found: list[Any]
         with lock:
             own_lock, found = recent[key] = recent.pop(key, None) or (Lock(), [])
-            while len(recent) > max(2, 2_000_000 // max(self.planes.normals.size, 1)):
+            while len(recent) > max(2, 2_000_000 // self.target.size):
                 recent.popitem(last=False)
         with own_lock:
             if not found:
-                fit = self.fit_of(tuning)
+                fit = Fit.held_by(tuning)
                 found += [fit, self.prepare(fit, tuning)]
         return found[0], found[1]
 
@@ -69,15 +72,20 @@ class FittedSampler(CompiledSampler, Generic[Prepared]):
             history = history._replace(z=fit.colour(history.z, rng))
             if not covered.all():  # No move leaves the fit's hemisphere, so a point outside it stays put.
                 history.z[~covered], history.acceptance[~covered] = z[~covered, None], 0
-                history.energy[~covered] = energies(self.planes, z[~covered])[:, None]
+                history.energy[~covered] = self.energies(z[~covered])[:, None]
                 history.hamiltonian[~covered] = np.nan
             return history
 
         return run
 
+    @property
+    def stakes(self) -> np.ndarray:
+        """The terms of the energy."""
+        return self.planes.jumps
+
     def check_precision(self, tuning: Tuning, energy: np.ndarray) -> None:
         """A frame's blocks are summed in float32."""
-        jumps = self.planes.jumps
+        jumps = self.stakes
         size = precision.typical_size(energy)
         rounding = precision.rounding_of_sum(min(size, BLOCK * float(jumps.max(initial=0))), jumps)
         precision.require_resolved(float(tuning.lam), size, rounding)
@@ -89,8 +97,8 @@ class FittedSampler(CompiledSampler, Generic[Prepared]):
         return tuning
 
     def adapt(self, tuning: Tuning, z: np.ndarray, acceptance: float, rng: np.random.Generator) -> Tuning:
-        fit = self.fit_of(tuning).refitted(z.astype(np.float64), scale_free=self.target.scale_free)
+        fit = Fit.held_by(tuning).refitted(z.astype(np.float64), scale_free=self.target.scale_free)
         if len(z) < _PARTICLES_A_PARAMETER * self.target.dim:
             for _ in range(_RESHAPINGS):
                 fit = reshaped(fit, self.planes, float(tuning.lam))
-        return with_fit(tuning, fit)
+        return fit.into(tuning)

@@ -55,6 +55,7 @@ class Flight(NamedTuple):
     Attributes:
         nearness: The bits of a float that is larger the sooner the plane is met.
         pushes: How far the kicks so far move the flight's end along each normal.
+        kicks: What they add to its velocity along each normal.
         unmet: For each row of the incidence, how many of its planes are on the wrong side.
         start, end: Room for the margins before and after it.
     """
@@ -64,6 +65,7 @@ class Flight(NamedTuple):
     sides: np.ndarray
     nearness: np.ndarray
     pushes: np.ndarray
+    kicks: np.ndarray
     unmet: np.ndarray
     start: np.ndarray
     end: np.ndarray
@@ -110,10 +112,22 @@ def _is_crowded(field: Field) -> bool:
 
 
 def blank_flight(field: Field) -> Flight:
-    arrays = aligned_zeros(7, len(field.offsets), dtype=field.gram.dtype)
-    margins, speeds, sides, nearness, pushes, start, end = arrays
+    arrays = aligned_zeros(8, len(field.offsets), dtype=field.gram.dtype)
+    margins, speeds, sides, nearness, pushes, kicks, start, end = arrays
     unmet = np.zeros(len(field.incidence.weights), np.int32)
-    return Flight(margins, speeds, sides, nearness.view(f"i{arrays.itemsize}"), pushes, unmet, start, end)
+    return Flight(
+        margins, speeds, sides, nearness.view(f"i{arrays.itemsize}"), pushes, kicks, unmet, start, end
+    )
+
+
+@inner
+def add_offsets(margins: np.ndarray, offsets: np.ndarray, sides: np.ndarray) -> bool:
+    """Return whether every margin is then on the side that the flight tracked."""
+    lost = np.int32(0)
+    for i in range(len(margins)):
+        margins[i] += offsets[i]
+        lost = max(lost, np.int32((margins[i] > 0) != (sides[i] > 0)))
+    return lost == 0
 
 
 @inner
@@ -137,8 +151,11 @@ def energy_at(field: Field, margins: np.ndarray, unmet: np.ndarray) -> float:
 
 @inner
 def fly(field: Field, flight: Flight, path: int, lam: float, time: float) -> int:
-    """Follow the margins and speeds for `time`, and leave the sides and the pushes. Return the events met."""
-    margins, speeds, sides, nearness, pushes, unmet, _, _ = flight
+    """Follow the margins and speeds for `time`, and leave the sides and the pushes. Return the events met.
+
+    A LINE also leaves its last margins and its kicks, so that another can go on from there.
+    """
+    margins, speeds, sides, nearness, pushes, kicks, unmet, _, _ = flight
     gram, offsets, jumps = field.gram, field.offsets, field.jumps
     starts, rows, needs, weights = field.incidence
     real = margins.dtype.type
@@ -153,10 +170,11 @@ def fly(field: Field, flight: Flight, path: int, lam: float, time: float) -> int
         else:
             soonest = _along_line(margins, speeds, sides, nearness, gram, plane, real(wait), real(kick))
         if soonest == 0:
+            _coast(margins, speeds, path, end - clock)
             return events
         wait = 1 / np.float64(_same_bits(soonest))
         plane = _place_of(nearness, soonest)
-        speed, gain = np.float64(speeds[plane]), 2 * lam
+        speed, gain, left = np.float64(speeds[plane]), 2 * lam, end - clock
         if path == ELLIPSE:  # `wait` is the tangent of half the time.
             cos, sin = (1 - wait * wait) / (1 + wait * wait), 2 * wait / (1 + wait * wait)
             cos_left, sin_left = cos_left * cos + sin_left * sin, sin_left * cos - cos_left * sin
@@ -165,6 +183,7 @@ def fly(field: Field, flight: Flight, path: int, lam: float, time: float) -> int
             clock += wait
             lever, gain = end - clock, gain / (1 + clock * clock) if path == RAY else gain
         if not lever > 0:
+            _coast(margins, speeds, path, left)
             return events
         side = sides[plane]
         rise = np.float64(side * jumps[plane])
@@ -180,7 +199,15 @@ def fly(field: Field, flight: Flight, path: int, lam: float, time: float) -> int
         else:
             kick = side * abs(speed) - speed
         pushes[plane] += kick * lever
+        kicks[plane] += kick
     return MOST_EVENTS
+
+
+@inner
+def _coast(margins: np.ndarray, speeds: np.ndarray, path: int, time: float) -> None:
+    if path == LINE:
+        for i in range(len(margins)):
+            margins[i] += margins.dtype.type(time) * speeds[i]
 
 
 @inner

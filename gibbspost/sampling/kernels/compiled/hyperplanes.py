@@ -85,15 +85,23 @@ def of_many_classes(X: np.ndarray, offsets: np.ndarray, y: np.ndarray, weights: 
     units = np.eye(classes, dtype=X.dtype)
     contrasts = units[y[varies], None] - units[others[varies]]
     signed = np.einsum("nf,nok->nofk", X[varies], contrasts).reshape(-1, X.shape[1] * classes)
-    normals, offsets, plane, needs = _merged(signed, leads[varies].ravel())
+    rows = np.arange(len(signed)) // (classes - 1)
+    return of_shared_rows(signed, leads[varies].ravel(), rows, weights[varies])._replace(constant=constant)
+
+
+def of_shared_rows(
+    signed: np.ndarray, offsets: np.ndarray, rows: np.ndarray, weights: np.ndarray
+) -> Hyperplanes:
+    """Row i is right where `signed[j]`·z + `offsets[j]` is above 0 for every j at which `rows` holds i."""
+    normals, offsets, plane, needs = _merged(signed, offsets)
     order = np.argsort(plane, kind="stable")
     incidence = Incidence(
         np.searchsorted(plane[order], np.arange(len(normals) + 1)).astype(np.int32),
-        (order // (classes - 1)).astype(np.int32),
+        rows[order].astype(np.int32),
         needs[order],
-        weights[varies],
+        weights.astype(np.float64),
     )
-    return Hyperplanes(normals, offsets, np.zeros(len(normals), np.float32), constant, incidence)
+    return Hyperplanes(normals, offsets, np.zeros(len(normals), np.float32), 0.0, incidence)
 
 
 def _merged(signed: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -3,6 +3,7 @@
 import threading
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from gibbspost.models.target import Target
 from gibbspost.sampling import costs
-from gibbspost.sampling.kernels.base import Block, Draws, Generators, Placement, Points, Sampler
+from gibbspost.sampling.kernels.base import Block, Draws, Generators, Points, Sampler
 from gibbspost.sampling.kernels.compiled.history import History
 from gibbspost.sampling.kernels.compiled.hyperplanes import Hyperplanes, hyperplanes
 from gibbspost.sampling.plan import Tuning
@@ -40,9 +41,9 @@ class CompiledSampler(Sampler):
             f'{reason}; use sampler="auto" or "nuts"'
         )
 
-    def __init__(self, target: Target, placement: Placement | None = None) -> None:
-        super().__init__(target, placement)
-        self.planes: Hyperplanes = self.kept("planes", lambda: hyperplanes(target))
+    @cached_property
+    def planes(self) -> Hyperplanes:
+        return self.kept("planes", lambda: hyperplanes(self.target))
 
     def kept(self, name: str, make: Callable[[], T]) -> T:
         """What all samplers of this target share, for as long as the target lives."""
@@ -56,9 +57,12 @@ class CompiledSampler(Sampler):
     def runner(self, tuning: Tuning) -> Runner:
         """The compiled loop, made ready for this tuning."""
 
+    def energies(self, z: np.ndarray) -> np.ndarray:
+        return energies(self.planes, z)
+
     def evaluate(self, z: np.ndarray, tuning: Tuning) -> Points:
         none = np.zeros(len(z), np.int64)
-        return Points(z, energies(self.planes, z), np.ones(len(z)), none, none)
+        return Points(z, self.energies(z), np.ones(len(z)), none, none)
 
     def move(self, z: np.ndarray, tuning: Tuning, rngs: Generators, moves: int = 1) -> Points:
         return self._moved(self.runner(tuning), z, tuning, rngs, moves)
@@ -84,6 +88,7 @@ class CompiledSampler(Sampler):
             # The parts depend on counted work alone, so the result does not depend on the threads.
             work = len(z) * count * thinning * self.cost(tuning)
             parts = 1 if work < costs.CALL_OVERHEAD else 2 if work < 30 * costs.CALL_OVERHEAD else _MOST_PARTS
+            parts = min(parts, max(len(z) // self.lanes, 1))
             rngs = rngs if parts == 1 else rngs[0].spawn(parts)
         if len(rngs) == 1:
             history = run(z, count, thinning, rngs[0])

@@ -1,0 +1,89 @@
+"""Walkers in lock-step leave the posterior invariant under any fit, and their energies are exact."""
+
+import numpy as np
+import pytest
+
+import gibbspost as gp
+from gibbspost.sampling.fit import Fit
+from gibbspost.sampling.kernels import lockstep
+from gibbspost.sampling.kernels.lockstep import FlyingWalk, SmoothedWalk
+from tests.sampling.kernels.rejection import Case
+from tests.sampling.support import problem_of
+
+LIMIT = 4.5
+CASES = {
+    "plain": {},
+    "weighted and degenerate": {"weighted": True, "degenerate": True},
+    "with a mean": {"mean": 0.4},
+    "three classes": {"classes": 3, "rows": 8},
+    "three degenerate classes": {"classes": 3, "rows": 8, "lam": 0.4, "degenerate": True, "weighted": True},
+    "nearly equal rows": {"rows": 6, "copies": 20, "noise": 1e-7, "lam": 0.06},
+    "several blocks": {"rows": 900, "lam": 0.01},
+}
+MOVES = {"jumps": (SmoothedWalk, 0), "smoothed": (SmoothedWalk, 6), "flights": (FlyingWalk, 6)}
+
+
+@pytest.fixture(scope="module", params=CASES)
+def case(request):
+    return Case(**CASES[request.param])
+
+
+def poorly_tuned(sampler, case, steps):
+    """The fit is off centre, skewed and narrow, so that many rows count as far."""
+    rng, dim = np.random.default_rng(0), case.target.dim
+    fit = Fit.along_axes(
+        case.start.mean(axis=0) + 0.2, 0.6 * (np.eye(dim) + 0.15 * rng.standard_normal((dim, dim)))
+    )
+    tuning = fit.into(sampler.init_tuning(case.start, rng)).at(case.lam)
+    return tuning._replace(step=np.float32(0.3), leapfrog_steps=np.int32(steps))
+
+
+@pytest.mark.parametrize("move", MOVES)
+def test_a_move_keeps_the_posterior_and_a_wrong_lam_does_not(case, move):
+    kind, steps = MOVES[move]
+    sampler, rng = kind(case.target), np.random.default_rng(1)
+    tuning = poorly_tuned(sampler, case, steps)
+    points = sampler.move(case.start, tuning, [rng], 2)
+    assert case.misfit(points.z) < LIMIT
+    assert points.acceptance.mean() > 0.05
+    assert np.mean(np.abs(points.energy - case.energy(points.z)) > 1e-3) < 1e-3
+    assert case.misfit(sampler.move(case.start, tuning.at(1.6 * case.lam), [rng], 2).z) > LIMIT
+
+
+def test_flights_that_feel_few_planes_are_still_exact(monkeypatch):
+    monkeypatch.setattr(lockstep, "MAX_NEAR_PLANES", 5)
+    case = Case(classes=3, rows=8)
+    sampler = FlyingWalk(case.target)
+    moved = sampler.move(case.start, poorly_tuned(sampler, case, 6), [np.random.default_rng(1)], 3)
+    assert case.misfit(moved.z) < LIMIT
+
+
+def one_hot(rng, count):
+    return np.hstack([np.eye(12)[rng.integers(12, size=count)] for _ in range(3)])
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("kind", ["one-hot", "SciPy", "stumps", "learned prior", "costs"])
+def test_sparse_rows_stay_sparse_and_give_the_same_energy(kind, classes):
+    from scipy import sparse
+
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((700, 3)) if kind == "stumps" else one_hot(rng, 700)
+    models = {"stumps": gp.Stumps(), "learned prior": gp.LearnedPrior(gp.Linear())}
+    costs = gp.Loss.costs((1 - np.eye(classes)) * np.arange(1, classes + 1)[:, None])
+    problem = problem_of(
+        (sparse.csr_array(X) if kind == "SciPy" else X, rng.integers(classes, size=700)),
+        models.get(kind, gp.Linear()),
+        costs if kind == "costs" else gp.Loss("zero_one"),
+    )
+    sampler, z = SmoothedWalk(problem.target), problem.target.draw_prior(rng, 40)
+    tuning = sampler.init_tuning(z, rng).at(0.1)
+    layout = sampler.prepared(tuning)[1].layout
+    assert (len(layout.dense), len(layout.values) <= 4 * 700) == (0, True)
+    points = sampler.move(z, tuning, [rng])
+    scores = problem.setup.predictor.at(problem.training.X).scores(
+        problem.setup.predictor.draws(points.z, rng)
+    )
+    named = scores[:, :, 0] > 0 if classes == 2 else scores[:, :, 0].argmax(axis=2)
+    y = problem.training.y
+    np.testing.assert_allclose(points.energy, (named != y) @ (y + 1.0 if kind == "costs" else 1 + 0 * y))
