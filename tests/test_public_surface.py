@@ -25,8 +25,8 @@ CALLS = {
     "compare": f"data, *, test=None, model=None, lam='auto', delta=0.05, learners=(), {DATA}, {RUN}",
     "certify": f"data, *, delta=0.05, method='catoni', loss='zero_one', {DATA}, {RUN}",
     "holdout": (
-        f"classifier, data, *, delta=0.05, loss='zero_one', given=None, target=None, drop=(), groups=None, "
-        f"{SPLIT}"
+        f"classifier, data, *, delta=0.05, loss='zero_one', given=None, against=None, target=None, drop=(), "
+        f"groups=None, {SPLIT}"
     ),
     "calibrate": f"data, *, model=None, loss, level=0.95, bootstraps=200, parameters=None, {DATA}, {RUN}",
     "GibbsClassifier": (
@@ -86,10 +86,12 @@ BOUNDS = {
     "partially_local": "weights, prior_weights, log_z_lam, log_z_beta, m, lam, beta, delta, *, eta=None",
     "quasi_uniform": "w, *, margin=None, voter_margins=None",
     "quasi_uniform_kl": "w",
+    "relative": "worse, better, kl, m, delta, eta",
     "seeger": "risk, kl, m, delta",
     "tandem": "joint_error, kl, m, delta",
     "tandem_runs": "risk, cross_error, kl, runs, m, delta",
     "thermodynamic_integration": "lams, risks, variances, m, *, at=None",
+    "transductive": "risk, kl, m, batch, delta",
     "two_step": (
         "weights, prior_weights, log_z_lam, log_z_beta, log_z_gamma, log_z_zeta, m, lam, beta, "
         "delta, xi_mod, *, eta=None"
@@ -101,11 +103,15 @@ BOUNDS = {
 
 MEMBERS = {
     "Posterior": {
-        "certificate(delta=None, *, method=None, c=None, of='gibbs', loss=None, given=None)",
+        (
+            "certificate(delta=None, *, method=None, c=None, of='gibbs', loss=None, given=None, "
+            "against=None, data=None, batch=None)"
+        ),
         "chain_log_z",
         "classes",
         "coverage",
         "diagnostics",
+        "draw_coefficients()",
         "draws",
         "evaluate(data, *, groups=None)",
         "kl",
@@ -140,8 +146,8 @@ MEMBERS = {
         "log_z_ti_error",
         "log_z_ti_se",
         "particles(lam=None)",
-        "plot(*, axes=None, panels=None)",
-        "posterior(lam=None, *, draws=1000)",
+        "plot(*, axes=None, panels=None, label=None, color=None)",
+        "posterior(lam=None, *, draws=1000, progress=None)",
         "risk",
         "save(path, *, include_rows=False)",
         "test_risk",
@@ -150,7 +156,10 @@ MEMBERS = {
     },
     "Selection": {
         "beta",
-        "certificate(delta=None, *, method=None, of='gibbs', loss=None, given=None)",
+        (
+            "certificate(delta=None, *, method=None, of='gibbs', loss=None, given=None, "
+            "against=None, data=None, batch=None)"
+        ),
         "classes",
         "evaluate(data, *, groups=None)",
         "lam",
@@ -191,7 +200,10 @@ MEMBERS = {
 
 ESTIMATORS = {
     "GibbsClassifier": {
-        "certificate(delta=None, *, method=None, c=None, of='gibbs', loss=None, given=None)",
+        (
+            "certificate(delta=None, *, method=None, c=None, of='gibbs', loss=None, given=None, "
+            "against=None, data=None, batch=None)"
+        ),
         "evaluate(data, y=None, *, groups=None)",
         "fit(X, y, sample_weight=None, *, groups=None)",
         "predict(X)",

@@ -124,13 +124,18 @@ class GibbsClassifier(ClassifierMixin, NestedOptions):
         of: str = "gibbs",
         loss: str | Loss | None = None,
         given: Any = None,
+        against: Any = None,
+        data: Any = None,
+        batch: int | None = None,
     ) -> Certificate:
         """A bound on the true risk of `predict_gibbs`, or with `of=` on that of `predict_draw` or `predict`.
 
         The options are `Posterior.certificate`'s.
         """
         check_is_fitted(self)
-        return self.posterior_.certificate(delta, method=method, c=c, of=of, loss=loss, given=given)
+        return self.posterior_.certificate(
+            delta, method=method, c=c, of=of, loss=loss, given=given, against=against, data=data, batch=batch
+        )
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)

@@ -10,16 +10,15 @@ from typing import Any
 import numpy as np
 
 from gibbspost._support.checks import check_count, check_delta
+from gibbspost._support.keywords import verb
 from gibbspost._support.messages import listing
 from gibbspost._version import __version__
-from gibbspost.api.answers import known_classes, losses_of_labels, losses_of_numbers, ranking_scores
-from gibbspost.api.fitted import fitted_by_us
-from gibbspost.api.keywords import verb
 from gibbspost.certificates.certificate import Caution, Certificate
 from gibbspost.certificates.evidence import under_loss, value_range
 from gibbspost.certificates.held_out import held_out_certificate
 from gibbspost.certificates.pairs import paired
 from gibbspost.certificates.questions import stating
+from gibbspost.certificates.relative import Contrast, relative_certificate
 from gibbspost.certificates.terms import Terms, independence
 from gibbspost.data import Dataset, Rows, Unencoded, labels, read_unencoded
 from gibbspost.data.arrays import as_matrix
@@ -28,6 +27,17 @@ from gibbspost.data.row_values import require_groups
 from gibbspost.data.splits import shuffled_examples, split_key
 from gibbspost.models.losses.loss import Loss, check_loss, data_task
 from gibbspost.models.losses.ranking import class_shares, misranked
+from gibbspost.records.contrasts import fixed_difference_law
+from gibbspost.results.answers import (
+    as_fitted,
+    can_predict,
+    known_classes,
+    losses_of_labels,
+    losses_of_numbers,
+    ranking_scores,
+)
+from gibbspost.results.baseline import check_baseline, measure_baseline, require_finite
+from gibbspost.results.fitted import fitted_by_us
 from gibbspost.tables.libraries import is_pandas
 
 UNSEEN = (
@@ -55,6 +65,7 @@ def holdout(
     delta: float = 0.05,
     loss: str | Loss = "zero_one",
     given: Any = None,
+    against: Any = None,
     target: str | Sequence[str] | None = None,
     drop: Sequence[str] = (),
     groups: Any = None,
@@ -77,6 +88,8 @@ def holdout(
             of your own gets each predicted label as scores: ±1, or an indicator for each class. `"auc"` ranks
             by `decision_function`, or else by `predict_proba`, or else by the answers themselves.
         given: A class label, to bound the risk on that class alone.
+        against: A baseline, in the same form as `classifier`, that has not seen these rows either. The bound
+            is then on the classifier's risk minus the baseline's, and is negative if it proves a gain.
         target: The column that holds the labels, for a table.
         drop: Columns of a table to leave out.
         groups: A column's name, or one label a row. A group is then one example. The classifier must have
@@ -92,20 +105,23 @@ def holdout(
         "seed": seed,
     }.items():
         check_count(name, value, 0)
-    if not callable(getattr(classifier, "predict", classifier)) or isinstance(classifier, type):
+    if not can_predict(classifier):
         raise ValueError(
             "holdout takes a fitted classifier first, then the data: an object with a predict method, or a "
             f"function; got {type(classifier).__name__}"
         )
     _check_question(loss := check_loss(loss), given)
+    if against is not None:
+        check_baseline(against, loss)
     task, classes = data_task(loss), known_classes(classifier)
     own = fitted_by_us(classifier)
     fitted = None if own is None else own.schema
     rows = read_unencoded(
         data, target=target, drop=drop, task=task, classes=classes, groups=groups, fitted=fitted
     )
-    has_lost_groups = rows.groups is None and not rows.independent and own is not None and own.had_groups
-    return certify_held_out(classifier, rows, delta, *[NO_GROUPS] * has_lost_groups, loss=loss, given=given)
+    had_groups = any(each is not None and each.had_groups for each in (own, fitted_by_us(against)))
+    faults = [NO_GROUPS] * (had_groups and rows.groups is None and not rows.independent)
+    return certify_held_out(classifier, rows, delta, *faults, loss=loss, given=given, against=against)
 
 
 def certify_held_out(
@@ -115,6 +131,7 @@ def certify_held_out(
     *faults: str,
     loss: Loss = _ZERO_ONE,
     given: Any = None,
+    against: Any = None,
     **provenance: Any,
 ) -> Certificate:
     """The certificate, with any further `faults` and `provenance` of the caller's split."""
@@ -123,7 +140,7 @@ def certify_held_out(
     require_groups(rows.groups)
     of_numbers = data_task(loss) != "classification"
     y = labels.real_targets(rows.y, rows.locate) if of_numbers else labels.as_vector(rows.y)
-    held, limits = Rows(_as_fitted(classifier, rows), y, groups=rows.groups), value_range(loss)
+    held, limits = Rows(as_fitted(classifier, rows), y, groups=rows.groups), value_range(loss)
     terms = _terms(classifier, held, rows.table, of_numbers, provenance)
     terms = replace(terms, faults=(*terms.faults, *faults, *rows.repeat_faults))
     if loss.kind.ranks:
@@ -137,8 +154,8 @@ def certify_held_out(
         return held_out_certificate(terms, risk, delta, limits, two_valued=False)
     found = (losses_of_numbers if of_numbers else losses_of_labels)(classifier, loss, held.X, y)
     scored = held._replace(X=found.values)
-    if found.guessed is not None:
-        terms = terms.assuming(Caution(GUESSED_CLASSES.format(listing(found.guessed))))
+    if found.are_guessed and found.classes is not None:
+        terms = terms.assuming(Caution(GUESSED_CLASSES.format(listing(found.classes))))
     # The values that a row's loss can take, where they are few.
     possible = np.ravel(loss.kind.costs or (0, 1)) if loss.kind.reads_labels else np.zeros(0)
     if given is not None:
@@ -151,7 +168,17 @@ def certify_held_out(
     value_range(loss, int(np.isnan(scored.X).sum()))  # It raises if a loss was NaN.
     two_valued = len(set(possible)) == 2 and rows.groups is None
     terms = under_loss(terms, loss, found.clipped)
-    return held_out_certificate(terms, scored.mean(scored.X), delta, limits, two_valued=two_valued)
+    if against is None:
+        return held_out_certificate(terms, scored.mean(scored.X), delta, limits, two_valued=two_valued)
+    classes = found.classes
+    if classes is None and not of_numbers:
+        known = known_classes(classifier)
+        classes = np.unique(y if known is None else [*y.tolist(), *known.tolist()])
+    baseline, terms = measure_baseline(against, loss, rows, y, classes, terms)
+    baseline = require_finite(baseline if given is None else baseline[y == given])
+    law = fixed_difference_law((scored.X - baseline) / (limits[1] - limits[0]), scored)
+    contrast = Contrast(law, float(scored.mean(baseline)))
+    return relative_certificate(terms, contrast, 0.0, delta, limits, "classifier")
 
 
 def _check_question(loss: Loss, given: Any) -> None:
@@ -194,12 +221,6 @@ def _terms(classifier: Any, rows: Rows, table: Any, of_numbers: bool, provenance
     classes, y = (None, rows.y) if of_numbers else np.unique(rows.y, return_inverse=True)
     distinct, copies = find_copies(Rows(numbers, y, groups=rows.groups), regression=of_numbers)
     return terms.with_copies(copies, distinct.y, classes)
-
-
-def _as_fitted(classifier: Any, rows: Unencoded) -> Any:
-    """A scikit-learn estimator that was fitted on an array gets an array."""
-    nameless = hasattr(classifier, "n_features_in_") and not hasattr(classifier, "feature_names_in_")
-    return rows.table.to_numpy() if nameless and is_pandas(rows.table) else rows.X
 
 
 def _fingerprint(X: Any, rows: Rows, of_numbers: bool) -> str:

@@ -4,13 +4,13 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from gibbspost.api.same_data import same_data
 from gibbspost.models.base import ModelSpec
 from gibbspost.models.losses.loss import Loss
 from gibbspost.records.posterior import PosteriorRecord
 from gibbspost.records.selection import SelectionRecord
 from gibbspost.records.sweep import SweepRecord
 from gibbspost.results.posterior import Posterior
+from gibbspost.results.same_data import same_data
 from gibbspost.results.selection import Selection
 from gibbspost.results.sweep import Sweep
 from gibbspost.storage import netcdf

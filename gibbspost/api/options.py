@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 from gibbspost._support.checks import check_count, check_number, check_option
+from gibbspost._support.keywords import verb as verb
 from gibbspost._support.limits import require_draws
 from gibbspost.api.identity import identity_of
-from gibbspost.api.keywords import verb as verb
 from gibbspost.migrations.checkpoints import upgraded_checkpoint
 from gibbspost.sampling.kernels import registry
 from gibbspost.sampling.options import Run
@@ -24,6 +24,8 @@ def check_lam(lam: Any) -> float | None:
     if isinstance(lam, str):
         check_option("lam (or give a number)", lam, ("auto",))
         return None
+    if isinstance(lam, list | tuple) or getattr(lam, "shape", ()):
+        raise ValueError(f"lam is one number here; got {lam!r}. For several, use gibbspost.sweep(data, lams)")
     return check_number("lam", lam)
 
 

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from gibbspost.api.keywords import verb
+from gibbspost._support.keywords import verb
 from gibbspost.api.load import load
-from gibbspost.api.same_data import same_data
 from gibbspost.certificates.certificate import Certificate
 from gibbspost.certificates.terms import Terms
 from gibbspost.data import Dataset, Rows
@@ -20,6 +19,7 @@ from gibbspost.records.training import encoded
 from gibbspost.records.verifying import training_of, verified_posterior, verified_selection, verified_sweep
 from gibbspost.results.base import Savable, record_of
 from gibbspost.results.continuing import replay_particles
+from gibbspost.results.same_data import same_data
 from gibbspost.storage.withholding import with_rows
 from gibbspost.views.report import usual_certificates
 
@@ -74,7 +74,7 @@ def verified(
         dataset = same_data(record_of(result).setup, data, target, drop, groups, sample_weight)
     except MismatchError as error:
         raise MismatchError(f"the certificate is not verified: {error}") from None
-    record = with_rows(record_of(result), dataset)
+    record = _asked_afresh(with_rows(record_of(result), dataset), dataset)
     if isinstance(record, SelectionRecord):
         record = verified_selection(record, dataset, found)
     elif isinstance(record, PosteriorRecord):
@@ -88,6 +88,15 @@ def verified(
     record = _with_conditions_checked(record, dataset, found)
     found.raise_any()
     return record
+
+
+def _asked_afresh(record: Any, data: Dataset) -> Any:
+    """Nothing that the run remembers of its voters is taken on trust."""
+    if isinstance(record, SelectionRecord):
+        return replace(record, posteriors=tuple(_asked_afresh(post, data) for post in record.posteriors))
+    setup = record.setup
+    predictor = setup.predictor.remembering(encoded(setup.schema, data))
+    return replace(record, setup=replace(setup, predictor=predictor))
 
 
 def _with_conditions_checked(record: Any, data: Dataset, found: Differences) -> Record:

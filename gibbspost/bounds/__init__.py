@@ -22,7 +22,9 @@ from ._kl import kl_lower, kl_upper, xi
 from ._local import local, local_posterior, localized_kl
 from ._margin import margin_constants, margin_loss
 from ._quasi_uniform import quasi_uniform, quasi_uniform_kl
+from ._relative import relative
 from ._selection import local_weights, mixture_kl, partially_local, two_step, two_step_temperatures
+from ._transductive import transductive
 from ._votes import c_bound, c_bound_joint, c_bound_moments, c_bound_runs, kl_free, tandem, tandem_runs
 
 __all__ = [
@@ -56,10 +58,12 @@ __all__ = [
     "partially_local",
     "quasi_uniform",
     "quasi_uniform_kl",
+    "relative",
     "seeger",
     "tandem",
     "tandem_runs",
     "thermodynamic_integration",
+    "transductive",
     "two_step",
     "two_step_temperatures",
     "vote_factor_two",

@@ -111,6 +111,12 @@ def under_loss(terms: Terms, loss: Loss, clipped: int) -> Terms:
     return terms.assuming(Caution(f"{limits}; {clipped} values on the certified rows were clipped."))
 
 
+def checked(evidence: Evidence, terms: Terms, loss: Loss) -> tuple[float, Terms]:
+    """(the KL that a theorem gets, the terms with what the run's Khat and its loss add)."""
+    kl = max(evidence.kl, 0.0) if np.isfinite(evidence.kl) else np.inf
+    return kl, under_loss(checking_khat(terms, evidence.kl), loss, evidence.clipped)
+
+
 def checking_khat(terms: Terms, khat: float) -> Terms:
     if khat > -_IMPOSSIBLE_KHAT:
         return terms

@@ -10,7 +10,7 @@ import numpy as np
 from gibbspost import bounds
 from gibbspost._support.checks import check_delta, check_number, check_option
 from gibbspost.certificates.certificate import Certificate
-from gibbspost.certificates.evidence import Evidence, checking_khat, under_loss, value_range
+from gibbspost.certificates.evidence import Evidence, checked, value_range
 from gibbspost.certificates.terms import Choice, Terms
 from gibbspost.certificates.vote import VOTE_METHODS, VoteBound, certify_vote_of_runs, vote_certificate
 from gibbspost.models.losses.costs import stakes_of
@@ -104,10 +104,9 @@ def certify_evidence(
     elif of == "vote" and method is not None:
         check_option("method", method, GIBBS_METHODS + VOTE_METHODS)
     limits = value_range(loss, evidence.nans)
-    terms = under_loss(checking_khat(terms, evidence.kl), loss, evidence.clipped)
+    kl, terms = checked(evidence, terms, loss)
     if not loss.kind.is_error_rate:  # An error rate says little of the c that suits another loss.
         terms = replace(terms, prior_risks=())
-    kl = max(evidence.kl, 0.0) if np.isfinite(evidence.kl) else np.inf
     evidence = replace(evidence, kl=kl)
 
     def gibbs(terms: Terms, delta: float) -> Certificate:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gibbspost.certificates.certificate import Caution
-from gibbspost.certificates.terms import IID_GROUPS, Terms
+from gibbspost.certificates.certificate import IID_GROUPS, Caution
+from gibbspost.certificates.terms import Terms
 from gibbspost.data import Rows
 from gibbspost.data.splits import folds
 

@@ -8,16 +8,12 @@ from typing import Any
 import numpy as np
 
 from gibbspost._version import __version__
-from gibbspost.certificates.certificate import Caution, Certificate
+from gibbspost.certificates.certificate import IID_GROUPS, Caution, Certificate
 from gibbspost.data import Prepared, Rows
 from gibbspost.data.repeats import SeenRows, are_material, find_copies, remember
 from gibbspost.models.base import Conditions
 
 IID = "The rows are independent draws from the distribution that the predictor will meet."
-IID_GROUPS = (
-    "The groups are independent draws, and m counts them. The risk is the mean over groups of a group's mean "
-    "loss: that of a random row of a new group."
-)
 PLAIN_RISK = "The rows' weights shaped the predictor. The certified risk is the plain one, without them."
 NO_UNSEEN_CLASS = "That distribution has no class that these rows lack."
 CHOSEN_BLIND = "The model, voters, widths and loss scales were chosen without looking at these rows."

@@ -61,6 +61,8 @@ def as_matrix(X: Any, width: int | None = None) -> np.ndarray:
         raw = raw.reshape(0, width or 0)
     if raw.ndim != 2:
         remedy = " Use X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one row."
+        if raw.ndim == 1 and isinstance(raw[0], dict):
+            remedy = " For a list of records, pass pandas.DataFrame(records)."
         expected = "" if width is None else f" of {width} columns"
         raise ValueError(
             f"X must have two dimensions, one row{expected} per example; got {type(X).__name__} "

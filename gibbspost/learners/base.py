@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from gibbspost._support.checks import check_count, check_option
+from gibbspost._support.keywords import verb
 from gibbspost.certificates.certificate import Certificate
 from gibbspost.certificates.gibbs import gibbs_certificate
 from gibbspost.certificates.terms import Terms
@@ -128,6 +129,7 @@ class Learner(ClassifierMixin, NestedOptions, ABC):
         gibbs, vote = self._gibbs_losses(rows.X, margins), ~(margins > 0)
         return Evaluation(float(rows.mean(gibbs)), float(rows.mean(vote)))
 
+    @verb
     def certificate(
         self,
         delta: float | None = None,

@@ -52,6 +52,16 @@ class View(NamedTuple):
     affine: tuple[np.ndarray, np.ndarray] | None = None
 
 
+class LinearForm(NamedTuple):
+    """Scores as `clip(X[:, columns], low, high) @ slopes + intercept`. `slopes` is features × scores."""
+
+    columns: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    slopes: np.ndarray
+    intercept: np.ndarray
+
+
 @dataclass(frozen=True)
 class StandardNormal:
     """The prior of every built-in family, in the sampler's coordinates."""
@@ -161,6 +171,14 @@ class Predictor(Fitted, ABC):
     def reported(self, draws: Draws) -> Draws:
         """The draws as `summary` reports them."""
         return draws
+
+    def linear_form(self, draw: Draws) -> LinearForm | None:
+        """One draw's scores, up to a positive factor for each row, if they are linear in the columns."""
+        return None
+
+    def remembering(self, X: np.ndarray) -> "Predictor":
+        """The same predictor, for several passes over these rows. One that calls users' code does so now."""
+        return self
 
     def direction(self, draws: Draws) -> Draws:
         """The weights scaled to a fixed length, if they are one named vector."""

@@ -160,13 +160,15 @@ class PosteriorRecord:
         loss: Any = None,
         given: Any = None,
     ) -> Certificate:
+        delta = self.setup.delta if delta is None else delta
+        return certify_evidence(*self.about(of, loss, given), delta, method=method, c=c, of=of)
+
+    def about(self, of: str, loss: Any, given: Any) -> tuple[Evidence, Terms, Loss]:
+        """The evidence, terms and loss that a global theorem gets for this question."""
         setup = self.setup
-        delta = setup.delta if delta is None else delta
         if of == "draw":
-            asked = self.about_pick(setup.terms, loss, given)
-        else:
-            asked = narrowed(self.safe_evidence, setup.terms, setup.loss, self.classes, loss, given)
-        return certify_evidence(*asked, delta, method=method, c=c, of=of)
+            return self.about_pick(setup.terms, loss, given)
+        return narrowed(self.safe_evidence, setup.terms, setup.loss, self.classes, loss, given)
 
     @property
     def safe_evidence(self) -> Evidence:

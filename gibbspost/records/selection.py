@@ -95,6 +95,13 @@ class SelectionRecord:
         extra = float(np.log(chance / self.prior_weights[index]))
         return self.posteriors[index].about_pick(terms, loss, given, extra)
 
+    def about(self, of: str, loss: Any, given: Any) -> tuple[Evidence, Terms, Loss]:
+        """The evidence, terms and loss that a global theorem gets for this question."""
+        terms = checking_khat(self.global_terms, np.min([post.safe_evidence.kl for post in self.posteriors]))
+        if of == "draw":
+            return self._about_pick(terms, loss, given)
+        return narrowed(self.evidence, terms, self.setup.loss, self.setup.schema.classes, loss, given)
+
     def certificate(
         self,
         delta: float | None = None,
@@ -109,14 +116,7 @@ class SelectionRecord:
         if method is not None:
             check_option("method", method, GIBBS_METHODS + VOTE_METHODS + LOCAL_METHODS)
         if method not in LOCAL_METHODS:
-            terms = checking_khat(
-                self.global_terms, np.min([post.safe_evidence.kl for post in self.posteriors])
-            )
-            if of == "draw":
-                asked = self._about_pick(terms, loss, given)
-            else:
-                asked = narrowed(evidence, terms, setup.loss, setup.schema.classes, loss, given)
-            return certify_evidence(*asked, delta, method=method, c=None, of=of)
+            return certify_evidence(*self.about(of, loss, given), delta, method=method, c=None, of=of)
         if given is not None or not is_sampled(loss, setup.loss, setup.schema.classes):
             raise ValueError(
                 "a local bound needs log Z of the very loss and rows that it bounds, so loss= and given= "

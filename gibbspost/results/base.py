@@ -4,6 +4,8 @@ import os
 from operator import attrgetter
 from typing import Any, ClassVar, Generic, TypeVar
 
+from gibbspost._support.reports import as_html
+
 R = TypeVar("R")
 
 
@@ -14,6 +16,9 @@ class Result(Generic[R]):
 
     def __init__(self, record: R) -> None:
         self._record = record
+
+    def _repr_html_(self) -> str:
+        return as_html(repr(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         from gibbspost.migrations.pickles import upgraded_result

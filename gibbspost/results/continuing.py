@@ -22,7 +22,7 @@ def _target(sweep: SweepRecord) -> Target:
     return make_target(sweep.setup.predictor, sweep.setup.loss, sweep.training.rows)
 
 
-def continue_chains(sweep: SweepRecord, index: int, draws: int, within: Run | None = None) -> PosteriorRecord:
+def continue_chains(sweep: SweepRecord, index: int, draws: int, within: Run) -> PosteriorRecord:
     """Draw on from the particles kept at `lams[index]`, with the progress and checkpoint of `within`."""
     lam, setup, plan = float(sweep.lams[index]), sweep.setup, sweep.plan
     require_draws(sweep.chains, draws, setup.predictor.draw_size)
@@ -30,21 +30,20 @@ def continue_chains(sweep: SweepRecord, index: int, draws: int, within: Run | No
     seed = sweep.seed.child(Stage.CONTINUE, distinct)
     if plan is None or sweep.starts is None:
         return assembly.from_sum(setup, sweep.training, sweep.path, lam, (sweep.chains, draws), seed)
-    run = Run(seed, plan.option, sweep.chains, draws, progress=Progress(None))
-    run = run if within is None else replace(run, progress=within.progress, checkpoint=within.checkpoint)
+    run = Run(seed, plan.option, sweep.chains, draws, progress=within.progress, checkpoint=within.checkpoint)
     target = _target(sweep)
     log_z = sweep.reading.log_z[:, index].copy()
     drawn = continuing.draw_on(target, lam, run, sweep.starts[:, distinct], log_z, sweep.path.nans)
     return assembly.from_chains(setup, sweep.training, *drawn, seed, target.scale_free)
 
 
-def sample_afresh(sweep: SweepRecord, position: int, lam: float, draws: int) -> PosteriorRecord:
+def sample_afresh(sweep: SweepRecord, position: int, lam: float, draws: int, within: Run) -> PosteriorRecord:
     """No share of delta was kept for this lam. A run with new streams needs none, nor does a sum."""
     setup, training, seed = sweep.setup, sweep.training, sweep.seed.child(Stage.SCREEN, position)
     require_draws(sweep.chains, draws, setup.predictor.draw_size)
     if sweep.plan is None:
         return assembly.from_sum(setup, training, sweep.path, lam, (sweep.chains, draws), seed)
-    run = Run(seed, sweep.plan.option, sweep.chains, draws, progress=Progress(None))
+    run = Run(seed, sweep.plan.option, sweep.chains, draws, progress=within.progress)
     target = _target(sweep)
     return assembly.from_chains(
         setup, training, *continuing.draw_afresh(target, lam, run), seed, target.scale_free

@@ -12,6 +12,7 @@ from gibbspost.models.losses.loss import Loss
 from gibbspost.records.diagnostics import Diagnostics
 from gibbspost.records.posterior import PosteriorRecord, drawn_ensemble
 from gibbspost.results.base import Savable, from_record
+from gibbspost.results.certifying import other_certificate
 from gibbspost.results.predicting import Predicting
 from gibbspost.views.exports import for_arviz, posterior_tree, summary_frame
 from gibbspost.views.report import describe_posterior
@@ -64,6 +65,9 @@ class Posterior(Predicting[PosteriorRecord], Savable[PosteriorRecord]):
         of: str = "gibbs",
         loss: str | Loss | None = None,
         given: Any = None,
+        against: Any = None,
+        data: Any = None,
+        batch: int | None = None,
     ) -> Certificate:
         """A bound on the true risk of these very draws. It holds whether or not the chains mixed.
 
@@ -80,8 +84,39 @@ class Posterior(Predicting[PosteriorRecord], Savable[PosteriorRecord]):
             loss: The loss to bound: the sampled one, or for any classifier `"zero_one"` or a `Loss.costs`.
             given: A class label, to bound the risk on that class alone. With the positive class, that is
                 the rate of false negatives.
+            against: A fixed baseline, which is a function or has `predict`, and gets the rows as in
+                `holdout`. The bound is then on the risk minus the baseline's, and is negative if it proves a
+                gain.
+            data: The training data, which `against` needs. Its hash is checked.
+            batch: If the training rows were a random part of a collection, the number of its other rows, or
+                with groups of its other groups. The bound is then on the mean loss of those.
         """
-        return self._record.certificate(delta, method=method, c=c, of=of, loss=loss, given=given)
+        theorem: dict[str, Any] = {"method": method, "c": c}
+        other = other_certificate(self._record, delta, theorem, of, loss, given, against, data, batch)
+        return other or self._record.certificate(delta, of=of, loss=loss, given=given, **theorem)
+
+    def draw_coefficients(self) -> "pd.DataFrame":
+        """The formula of `predict_draw`, for a `Linear` model, in the columns' own units.
+
+        A score is the intercept plus each feature's weight times its value. With two classes, a score above 0
+        names the second. With more, the largest score names the class.
+
+        Returns:
+            A row for each feature and for `intercept`, and a column for each score. `attrs["features"]` has a
+                dict of plain values for each feature, with its `column`. For text, the value is 1 where the
+                cell is `level`, and else 0. For a number, a missing value is `fill`, and the value is then
+                clipped to `low` and `high`. The formula is wrong without those.
+
+        Raises:
+            ValueError: If the model is not `Linear`, or a `LearnedPrior` of it.
+
+        Examples:
+            >>> gp.sample((X, y), 1.0, draws=10).draw_coefficients().index.tolist()
+            ['x0', 'x1', 'intercept']
+        """
+        from gibbspost.views.coefficients import coefficients_frame
+
+        return coefficients_frame(self._record.picked_part)
 
     def scores(self, X: Any) -> Any:
         """Each draw's scores: chains × draws × rows, and × classes if there are more than two.
@@ -96,10 +131,16 @@ class Posterior(Predicting[PosteriorRecord], Savable[PosteriorRecord]):
 
         A regression's coefficients are in the user's units. After `calibrate`, at the level that it was
         given, `coverage` is each parameter's own, and `calibrated` says whether that is near the level.
+        `Voters` have no parameters, so they get each voter's `weight`.
         """
         if level is None:
             level = 0.95 if self._record.calibration is None else self._record.calibration.level
-        return summary_frame(self._record, check_fraction("level", level))
+        level = check_fraction("level", level)
+        if (weights := self._record.sampling.exact_weights) is not None:
+            from gibbspost.views.coefficients import voters_frame
+
+            return voters_frame(weights)
+        return summary_frame(self._record, level)
 
     def to_arviz(self) -> Any:
         """The draws and sampler statistics: an `InferenceData` under ArviZ 0.x, a `DataTree` under 1.x."""

@@ -1,6 +1,7 @@
 """The methods that a posterior, a mixture of posteriors and a sweep's particles share."""
 
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,15 +11,25 @@ from gibbspost.data import Rows, Schema, read
 from gibbspost.models.losses.costs import cost_table
 from gibbspost.models.losses.loss import data_task
 from gibbspost.models.losses.ranking import class_shares, misranked
-from gibbspost.models.scoring.ensemble import NoClassesError, map_scores, point_losses
+from gibbspost.models.scoring.ensemble import Ensemble, NoClassesError, map_scores, point_losses
 from gibbspost.records.evaluation import Evaluation
 from gibbspost.records.measuring import on_all_cores
 from gibbspost.records.posterior import Part, ParticlesRecord, PosteriorRecord
 from gibbspost.records.selection import SelectionRecord
+from gibbspost.records.setup import Setup
 from gibbspost.results.base import Result
 
 R = TypeVar("R", bound=PosteriorRecord | SelectionRecord | ParticlesRecord)
 _TIED = 1e-12  # Shares of a vote that differ by less are equal but for rounding.
+
+
+class _AtRows(NamedTuple):
+    """A `Part`, and some rows in its own encoding."""
+
+    weight: float
+    setup: Setup
+    ensemble: Ensemble
+    X: np.ndarray
 
 
 class Predicting(Result[R]):
@@ -43,13 +54,13 @@ class Predicting(Result[R]):
             raise ValueError(
                 "a ranking has no threshold, so it gives no class a chance; predict gives scores"
             )
-        return self._probabilities(self._record.parts, X)
+        return self._probabilities([_at_rows(part, X) for part in self._record.parts])
 
     def predict(self, X: Any) -> Any:
         """The majority vote, which `certificate(of="vote")` covers. For regression or auc, the mean score."""
         if self._labels is not None:
             return self._labels[self.predict_proba(X).argmax(axis=1)]
-        return self._mean_scores(self._record.parts, X)
+        return _mean_scores([_at_rows(part, X) for part in self._record.parts])
 
     def predict_gibbs(self, X: Any, *, seed: int | None = None) -> Any:
         """The prediction of a fresh draw for each row. This is the predictor that `certificate()` covers.
@@ -76,7 +87,7 @@ class Predicting(Result[R]):
         _, setup, draw = self._record.picked_part
         if self._labels is None:
             return draw.mean_scores(setup.schema.encode(X))
-        return self._labels[self._probabilities([self._record.picked_part], X).argmax(axis=1)]
+        return self._labels[self._probabilities([_at_rows(self._record.picked_part, X)]).argmax(axis=1)]
 
     def evaluate(self, data: Any, *, groups: Any = None) -> Evaluation:
         """The `gibbs_risk`, `vote_risk` and `draw_risk` on labelled rows: `(X, y)`, a DataFrame or a path.
@@ -90,22 +101,23 @@ class Predicting(Result[R]):
         # A vote names a class and has no score, so a loss that reads scores cannot price it.
         mixed = self._labels is not None and not (loss.kind.is_error_rate or loss.kind.reads_labels)
         error_rates, drawn = ["vote_risk"] * mixed, np.nan
-        if self._record.has_pick and mixed and loss.value_range is None:
-            drawn = self._risk_of_vote([self._record.picked_part], rows)
+        parts = [_at_rows(part, rows.X, reused=True) for part in self._record.parts]
+        picked = [_sharing_rows(self._record.picked_part, parts)] if self._record.has_pick else []
+        if picked and mixed and loss.value_range is None:
+            drawn = self._risk_of_vote(picked, rows)
             error_rates.append("draw_risk")
-        elif self._record.has_pick:
-            drawn = _mean_loss([self._record.picked_part], rows)
-        parts = self._record.parts
+        elif picked:
+            drawn = _mean_loss(picked, rows)
         return Evaluation(_mean_loss(parts, rows), self._risk_of_vote(parts, rows), drawn, tuple(error_rates))
 
-    def _risk_of_vote(self, parts: list[Part], rows: Rows) -> float:
+    def _risk_of_vote(self, parts: list[_AtRows], rows: Rows) -> float:
         loss = parts[0].setup.loss
         if loss.kind.ranks:
-            return float(misranked(self._mean_scores(parts, rows.X)[None], *class_shares(rows))[0])
+            return float(misranked(_mean_scores(parts)[None], *class_shares(rows))[0])
         if self.classes is None:
-            return float(rows.mean(point_losses(loss, self._mean_scores(parts, rows.X), rows.y)))
+            return float(rows.mean(point_losses(loss, _mean_scores(parts), rows.y)))
         try:
-            masses = self._probabilities(parts, rows.X)
+            masses = self._probabilities(parts)
         except NoClassesError:
             return np.nan
         leaders = masses >= masses.max(axis=1, keepdims=True) - _TIED
@@ -113,26 +125,40 @@ class Predicting(Result[R]):
         losses = named != rows.y if loss.kind.costs is None else cost_table(loss.kind.costs)[rows.y, named]
         return float(rows.mean(losses))
 
-    def _probabilities(self, parts: list[Part], X: Any) -> np.ndarray:
+    def _probabilities(self, parts: list[_AtRows]) -> np.ndarray:
         masses = []
-        for weight, setup, part in parts:
-            encoded = setup.schema.encode(X)
+        for weight, _, part, encoded in parts:
             with on_all_cores(part, len(encoded)) as shared:
                 masses.append(weight * shared.class_probabilities(encoded))
         if any(mass.shape[1] != len(np.asarray(self.classes)) for mass in masses):
             raise NoClassesError
         return np.sum(masses, axis=0)
 
-    def _mean_scores(self, parts: list[Part], X: Any) -> Any:
-        weights = [weight for weight, _, _ in parts]
-        means = [part.mean_scores(setup.schema.encode(X)) for _, setup, part in parts]
-        return map_scores(lambda *values: np.average(values, axis=0, weights=weights), *means)
+
+def _at_rows(part: Part, X: Any, *, reused: bool = False) -> _AtRows:
+    weight, setup, ensemble = part
+    encoded = setup.schema.encode(X)
+    if reused:
+        ensemble = replace(ensemble, predictor=ensemble.predictor.remembering(encoded))
+    return _AtRows(weight, setup, ensemble, encoded)
 
 
-def _mean_loss(parts: list[Part], rows: Rows) -> float:
+def _sharing_rows(picked: Part, parts: list[_AtRows]) -> _AtRows:
+    """The picked draw, with the rows of the part that it was picked from."""
+    own = next(part for part in parts if part.setup is picked.setup)
+    return own._replace(weight=1.0, ensemble=replace(picked.ensemble, predictor=own.ensemble.predictor))
+
+
+def _mean_scores(parts: list[_AtRows]) -> Any:
+    weights = [part.weight for part in parts]
+    means = [part.ensemble.mean_scores(part.X) for part in parts]
+    return map_scores(lambda *values: np.average(values, axis=0, weights=weights), *means)
+
+
+def _mean_loss(parts: list[_AtRows], rows: Rows) -> float:
     total = 0.0
-    for weight, setup, part in parts:
+    for weight, _, part, encoded in parts:
         with on_all_cores(part, len(rows.y)) as shared:
-            losses = shared.run_losses(rows._replace(X=setup.schema.encode(rows.X)))[0]
+            losses = shared.run_losses(rows._replace(X=encoded))[0]
         total += weight * float(rows.mean(losses).mean())
     return total

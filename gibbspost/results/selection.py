@@ -9,6 +9,7 @@ from gibbspost.certificates.certificate import Certificate
 from gibbspost.models.losses.loss import Loss
 from gibbspost.records.selection import SelectionRecord
 from gibbspost.results.base import Savable, from_record
+from gibbspost.results.certifying import other_certificate
 from gibbspost.results.posterior import Posterior
 from gibbspost.results.predicting import Predicting
 from gibbspost.views.exports import selection_frame
@@ -44,6 +45,9 @@ class Selection(Predicting[SelectionRecord], Savable[SelectionRecord]):
         of: str = "gibbs",
         loss: str | Loss | None = None,
         given: Any = None,
+        against: Any = None,
+        data: Any = None,
+        batch: int | None = None,
     ) -> Certificate:
         """A bound on the mixture's risk.
 
@@ -56,8 +60,14 @@ class Selection(Predicting[SelectionRecord], Savable[SelectionRecord]):
                 `"vote"` bounds `predict`.
             loss: With a global method, as for `Posterior.certificate`.
             given: Likewise.
+            against: As for `Posterior.certificate`, with no `method`.
+            data: Likewise.
+            batch: Likewise.
         """
-        return self._record.certificate(delta, method=method, of=of, loss=loss, given=given)
+        other = other_certificate(
+            self._record, delta, {"method": method}, of, loss, given, against, data, batch
+        )
+        return other or self._record.certificate(delta, method=method, of=of, loss=loss, given=given)
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each model."""

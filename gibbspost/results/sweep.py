@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gibbspost._support.checks import check_count, check_number
+from gibbspost._support.keywords import verb
 from gibbspost.certificates.certificate import Certificate
 from gibbspost.certificates.questions import is_sampled
 from gibbspost.models.losses.loss import Loss
@@ -15,6 +16,8 @@ from gibbspost.results.base import Savable, from_record
 from gibbspost.results.continuing import continue_chains, paying_for_pick, replay_particles, sample_afresh
 from gibbspost.results.particles import Particles
 from gibbspost.results.posterior import Posterior
+from gibbspost.sampling.options import Run
+from gibbspost.sampling.runtime.progress import Progress
 from gibbspost.views.exports import for_arviz, local_bounds_frame, rebounded_frame, sweep_frame, sweep_tree
 from gibbspost.views.report import describe_sweep
 
@@ -59,6 +62,7 @@ class Sweep(Savable[SweepRecord]):
     bound: np.ndarray = from_record("bound")
     diagnostics: Diagnostics = from_record("diagnostics")
 
+    @verb
     def certificate(
         self,
         delta: float | None = None,
@@ -78,15 +82,19 @@ class Sweep(Savable[SweepRecord]):
             )
         return self._record.certificate_at(self._record.index(None), delta, method, c, of)
 
-    def posterior(self, lam: float | None = None, *, draws: int = 1000) -> Posterior:
+    def posterior(
+        self, lam: float | None = None, *, draws: int = 1000, progress: bool | None = None
+    ) -> Posterior:
         """Continue each chain at a member of `lams`, by default the best. It pays as `bound` does.
 
         `lam` may also be one that `local_bound` searches. The posterior is then sampled afresh.
+        `draws` and `progress` are as for `sample`.
         """
         sweep, draws = self._record, check_count("draws", draws, 1)
+        within = Run(sweep.seed, progress=Progress(progress))
         if lam is not None and (searched := sweep.in_local_grid_only(check_number("lam", lam))):
-            return Posterior(paying_for_pick(sample_afresh(sweep, *searched, draws), sweep))
-        return Posterior(paying_for_pick(continue_chains(sweep, sweep.index(lam), draws), sweep))
+            return Posterior(paying_for_pick(sample_afresh(sweep, *searched, draws, within), sweep))
+        return Posterior(paying_for_pick(continue_chains(sweep, sweep.index(lam), draws, within), sweep))
 
     def particles(self, lam: float | None = None) -> Particles | Posterior:
         """The predictor that `bound` covers at a member of `lams`, by default the best.
@@ -135,17 +143,27 @@ class Sweep(Savable[SweepRecord]):
         """The curves, and each chain's kept particle at each `lam` as one draw."""
         return for_arviz(sweep_tree(self._record))
 
-    def plot(self, *, axes: Any = None, panels: str | Sequence[str] | None = None) -> "Figure":
+    def plot(
+        self,
+        *,
+        axes: Any = None,
+        panels: str | Sequence[str] | None = None,
+        label: str | None = None,
+        color: Any = None,
+    ) -> "Figure":
         """Risks and bounds, free energy, KL, and the local bound over (beta, lam).
 
         Args:
             axes: Your own Matplotlib axes, one for each panel.
             panels: One or more of `"risk"`, `"free_energy"`, `"kl"`, `"local"` and `"heat_capacity"`. The
                 default is the first four, with the heat capacity in place of a local bound that is missing.
+            label: This sweep's name in the legends. On axes that several sweeps share, the default is its
+                model.
+            color: The colour of its curves. On shared axes, each sweep gets its own by default.
         """
         from gibbspost.views.sweep_plot import plot_sweep
 
-        return plot_sweep(self._record, axes, panels)
+        return plot_sweep(self._record, axes, panels, label, color)
 
     def __repr__(self) -> str:
         return describe_sweep(self._record)

@@ -16,7 +16,7 @@ class Stored(NamedTuple):
         home: `module:class`. It is imported when a file needs it, since some classes bring JAX.
         fields: The stored names, in order. `stored=field` where the class calls it something else.
         when_set: More names, stored only where the value is not the class's default.
-        unsaved: Fields that hold the user's code, which `load` puts back.
+        unsaved: Fields that hold the user's code, which `load` puts back, or what that code has answered.
     """
 
     home: str
@@ -110,7 +110,7 @@ CLASSES = {
         "prior_risks keeps_lengths",
     ),
     "network_predictor": Stored("models.families.network:NetworkPredictor", "scaling widths target"),
-    "voters_predictor": Stored("models.families.voters:VotersPredictor", "model classes", "readers"),
+    "voters_predictor": Stored("models.families.voters:VotersPredictor", "model classes", "readers", "known"),
     "frame_voters": Stored("models.families.frame_voters:FrameVoters", "positions values dtypes unsteady"),
     "user_predictor": Stored("models.user.predictor:UserPredictor", "model shapes"),
     "centred_network": Stored(

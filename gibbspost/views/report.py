@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 
 from gibbspost._support.messages import listing
-from gibbspost.certificates.certificate import Caution, Certificate, headline, rounded_up, spending_note
+from gibbspost._support.reports import report, table
+from gibbspost._support.reports import row as _row
+from gibbspost.certificates.certificate import (
+    Caution,
+    Certificate,
+    headline,
+    readings,
+    rounded_up,
+    spending_note,
+)
 from gibbspost.certificates.questions import is_sampled
 from gibbspost.records.comparison import ComparisonRecord
 from gibbspost.records.diagnostics import AGAINST_DIVERGENCES, MAX_LOG_Z_SPREAD, RERUN
@@ -21,10 +30,6 @@ from gibbspost.records.sweep import SweepRecord
 from gibbspost.views.exports import comparison_frame, sweep_frame
 
 _PREDICTORS = {"gibbs": "predict_gibbs", "draw": "predict_draw", "vote": "predict (vote)"}
-
-
-def _row(label: str, text: str) -> str:
-    return textwrap.fill(text, 110, initial_indent=f"  {label:<15}", subsequent_indent=" " * 17)
 
 
 def _size(setup: Setup) -> str:
@@ -52,7 +57,7 @@ def _certificate_rows(
         issued = {name: issue() for name, issue in certificates.items()}
     except ValueError as error:
         return ["No certificate: " + str(error)]
-    rows = ["Certificates", *(_row(name, headline(found)) for name, found in issued.items())]
+    rows: list[str] = ["Certificates", *(_row(name, headline(found)) for name, found in issued.items())]
     rows += [_row("predictor", line) for line in predictors]
     if len(issued) > 1:
         rows.append(_row("note", spending_note(len(issued))))
@@ -93,7 +98,7 @@ def _route_rows(route: str) -> list[str]:
 
 def _calibration_rows(post: PosteriorRecord, found: Calibration) -> list[str]:
     reached = f"{100 * found.level:g}% intervals cover in {found.coverage:.1%}"
-    rows = [_row("calibration", f"{reached} of {found.bootstraps} bootstrap samples")]
+    rows: list[str] = [_row("calibration", f"{reached} of {found.bootstraps} bootstrap samples")]
     if found.chosen is None or found.calibrated is None:
         return rows
     labels = np.array(labelled_columns(post.setup, reported(post.setup, post.draws))[0])
@@ -135,7 +140,7 @@ def describe_posterior(post: PosteriorRecord) -> str:
     lines += _certificate_rows(setup, certificates)
     if not setup.predictor.has_fixed_draws and setup.loss.value_range is not None:
         lines.append(_row("note", f"There is no predict_draw: {NO_FIXED_DRAW}."))
-    return "\n".join(lines)
+    return report(lines)
 
 
 def usual_loss(result: PosteriorRecord | SelectionRecord) -> str | None:
@@ -167,14 +172,19 @@ def usual_certificates(
 
 
 def bound_rows(issued: dict[str, Certificate]) -> list[str]:
-    rows = [_row(_PREDICTORS[of], headline(found)) for of, found in issued.items()]
+    rows: list[str] = []
+    for of, found in issued.items():
+        rows += [
+            _row(_PREDICTORS[of], headline(found)),
+            *(_row("", text) for text in readings(found).values()),
+        ]
     return rows + [_row("note", spending_note(len(issued)))] * (len(issued) > 1)
 
 
 def describe_verified(setup: Setup, issued: dict[str, Certificate]) -> str:
     """The bounds, and all that any of them rests on."""
     assumptions = dict.fromkeys(line for found in issued.values() for line in found.assumptions)
-    return "\n".join(
+    return report(
         [
             "Verified: the result agrees with the data.",
             _row("data's hash", setup.terms.provenance["data_hash"]),
@@ -211,7 +221,7 @@ def describe_sweep(sweep: SweepRecord) -> str:
         tested = "" if np.isnan(sweep.test_risk[best]) else f", test risk {sweep.test_risk[best]:.4f}"
         lines.append(
             _row(
-                "best lam", f"{lams[best]:.4g}: risk {sweep.risk[best]:.4f}{tested}, KL {sweep.kl[best]:.2f}"
+                "best lam", f"{lams[best]:.7g}: risk {sweep.risk[best]:.4f}{tested}, KL {sweep.kl[best]:.2f}"
             )
         )
         call = "posterior" if sweep.path.exact else "particles"
@@ -220,14 +230,14 @@ def describe_sweep(sweep: SweepRecord) -> str:
             local = sweep.local_bound()
             certificates["local"] = lambda: local
             predictors.append(f"local: posterior(lam={local.to_dict()['lam']:.7g}).predict_gibbs")
-    return "\n".join(lines + _certificate_rows(sweep.setup, certificates, predictors))
+    return report(lines + _certificate_rows(sweep.setup, certificates, predictors))
 
 
 def sweep_table(sweep: SweepRecord) -> list[str]:
-    table = sweep_frame(sweep)[["lam", "log_z", "log_z_se", "risk", "test_risk", "kl"]]
-    table = table.assign(bound=rounded_up(sweep.bound)).dropna(axis=1, how="all")
+    frame = sweep_frame(sweep)[["lam", "log_z", "log_z_se", "risk", "test_risk", "kl"]]
+    frame = frame.assign(bound=rounded_up(sweep.bound)).dropna(axis=1, how="all")
     note = "Each row's bound covers particles(lam).predict_gibbs, and they all hold at once."
-    return [note, table.to_string(index=False, float_format="{:.4f}".format)]
+    return [note, table(frame, index=False, float_format="{:.4f}".format)]
 
 
 def describe_selection(selection: SelectionRecord) -> str:
@@ -242,7 +252,7 @@ def describe_selection(selection: SelectionRecord) -> str:
     if selection.has_pick:
         certificates["predict_draw"] = lambda: selection.certificate(of="draw")
         predictors.append(f"predict_draw: one draw of model {selection.picked}")
-    return "\n".join(
+    return report(
         [
             verdict if unmixed else "Mixed: every model's posterior passed its checks.",
             f"Mixture of {len(selection.weights)} models at lam = {selection.lam:.4g}, "
@@ -279,7 +289,7 @@ def describe_comparison(comparison: ComparisonRecord) -> str:
             if not comparison.rows[name].fitted.diagnostics.ok
         ),
         f"Comparison on {post.m} {comparison.unit}: {comparison.model}, lam = {post.lam:.4g}",
-        frame.to_string(formatters=coarse, float_format="{:.4f}".format, na_rep="-"),
+        table(frame, formatters=coarse, float_format="{:.4f}".format, na_rep="-"),
         f"Each bound spends the whole of delta = {comparison.rows['gibbs'].certificate.delta:g}. "
         "To keep the best of K rows, pass delta / K.",
         "comparison[name] is the fitted object. A bound of gibbs covers its predict_gibbs, and any other "
@@ -290,4 +300,4 @@ def describe_comparison(comparison: ComparisonRecord) -> str:
             for fault in dict.fromkeys(faults.values())
         ),
     ]
-    return "\n".join(lines)
+    return report(lines)

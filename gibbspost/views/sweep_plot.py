@@ -11,6 +11,7 @@ from gibbspost.certificates.certificate import Certificate, format_bound
 from gibbspost.certificates.evidence import value_range
 from gibbspost.certificates.local import beta_limit
 from gibbspost.records.sweep import SweepRecord
+from gibbspost.views.overlays import naming_new_curves
 from gibbspost.views.plot_style import (
     BLUE,
     GREEN,
@@ -34,7 +35,9 @@ _BAND_ERRORS = 2
 Local = list[tuple[float, float, Certificate]]  # (lam, beta, the local bound there)
 
 
-def plot_sweep(sweep: SweepRecord, axes: Any, panels: str | Sequence[str] | None) -> "Figure":
+def plot_sweep(
+    sweep: SweepRecord, axes: Any, panels: str | Sequence[str] | None, label: str | None, color: Any
+) -> "Figure":
     """The named panels, in a square if there are four and in a row otherwise."""
     grid = [] if np.isnan(sweep.bound).any() or sweep.setup.local_refusal else sweep.local_certificates()
     local = [(lam, beta, found) for lam, beta, found in grid if found]
@@ -59,9 +62,12 @@ def plot_sweep(sweep: SweepRecord, axes: Any, panels: str | Sequence[str] | None
         )
     figure, found = figure_and_axes(axes, *((2, 2) if len(names) == 4 else (1, len(names))))
     for name, ax in zip(names, found, strict=True):
-        if name != "local":
-            _lam_axis(ax, lams)
-        painters[name](ax)
+        if name == "local":
+            painters[name](ax)
+            continue
+        _lam_axis(ax, lams)
+        with naming_new_curves(ax, label, color, sweep.setup.model):
+            painters[name](ax)
     return figure
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from gibbspost._support.checks import check_count, check_number
 from gibbspost.data import Prepared, Schema
-from gibbspost.models.base import ModelSpec, RowsNeeded
+from gibbspost.models.base import LinearForm, ModelSpec, RowsNeeded
 from gibbspost.models.families.feature_models import FeatureModel
 from gibbspost.models.families.linear_scores import FeatureMap
 from gibbspost.models.scaling import Scaling, fit_scaling, fit_target_scaling
@@ -109,6 +109,13 @@ class LinearFeatures(FeatureMap):
             return []
         dummies = np.flatnonzero(np.isin(self.columns, np.concatenate(sets))).tolist()
         return dummies + [len(self.columns)] * self.intercept
+
+    def linear_form(self, w: np.ndarray) -> LinearForm:
+        center, scale = self.scaling.center, self.scaling.scale
+        reach = scale * (np.inf if self.scaling.clip is None else self.scaling.clip)
+        slopes = w[: len(self.columns)] / scale[:, None]
+        constant = w[len(self.columns) :].sum(axis=0)
+        return LinearForm(self.columns, center - reach, center + reach, slopes, constant - center @ slopes)
 
     def in_user_units(self, w: np.ndarray, target: Scaling) -> np.ndarray:
         width = len(self.columns)

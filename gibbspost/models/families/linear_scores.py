@@ -12,6 +12,7 @@ from gibbspost.models.base import (
     Conditions,
     Draws,
     Fitted,
+    LinearForm,
     Predictor,
     RowMap,
     Shapes,
@@ -71,6 +72,10 @@ class FeatureMap(Fitted, ABC):
     def aliased(self, schema: Schema) -> list[int]:
         """The features that are dummies in a full set, or the constant that such a set adds up to."""
         return []
+
+    def linear_form(self, w: np.ndarray) -> LinearForm | None:
+        """Weights (features × scores) as a formula in the encoded columns, if they have one."""
+        return None
 
     def in_user_units(self, w: np.ndarray, target: Scaling) -> np.ndarray:
         """Regression weights (... × features) as coefficients of the unscaled columns, if there are any."""
@@ -276,6 +281,15 @@ class LinearPredictor(Predictor):
         if self.target is None:
             return draws
         return {name: self.features.in_user_units(w, self.target) for name, w in draws.items()}
+
+    def linear_form(self, draw: Draws) -> LinearForm | None:
+        form = self.features.linear_form(draw[self.site].reshape(self.mean.shape))
+        if form is None or self.kernel_mean is not None:
+            return None
+        if self.target is None:
+            return form
+        unit = self.target.scale
+        return form._replace(slopes=unit * form.slopes, intercept=self.target.center + unit * form.intercept)
 
     def direction(self, draws: Draws) -> Draws:
         if self.feature_names is None:

@@ -3,7 +3,7 @@
 import hashlib
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from gibbspost.models.base import (
     View,
 )
 from gibbspost.models.families.frame_voters import FrameVoters, has_text
+from gibbspost.models.families.known_votes import KnownVotes
 from gibbspost.models.families.snapshots import snapshot
 from gibbspost.models.losses.loss import Loss
 
@@ -36,7 +37,8 @@ class Voters(ModelSpec):
     Each classifier is a function of `X`, or has a `predict` method, and returns the user's labels. One that
     was fitted on a frame, or that asks for `X["a"]`, gets your table's columns by name, with their text. Any
     other gets the encoded numbers, unscaled. It must have been built without the rows that it is certified
-    on, and must treat each row alone.
+    on, and must treat each row alone. A run calls it once for each row, and again on up to 256 of the rows,
+    in other batches, to check that.
     """
 
     classifiers: Sequence[Any]
@@ -78,16 +80,18 @@ class Voters(ModelSpec):
         data = prepare(dataset, reserve=reserve, split_seed=split_seed, fits=False, as_given=as_given)
         _refuse_dummy_voters(data, self.classifiers, readers.positions)
         votes = AppendedVotes(snapshot(self.classifiers), dataset.classes, readers)
-        changed = _unsteady(lambda rows: votes(table.iloc[rows]).T, len(table))
+        codes = votes(table)
+        changed = _unsteady(lambda rows: votes(table.iloc[rows]).T, codes.T)
         votes = replace(
             votes, readers=replace(readers, unsteady=tuple(readers.positions[k] for k in changed))
         )
-        return replace(data, X=np.hstack([data.X, votes(table)]), schema=replace(data.schema, appended=votes))
+        return replace(data, X=np.hstack([data.X, codes]), schema=replace(data.schema, appended=votes))
 
     def fit(self, data: Prepared, loss: Loss) -> Predictor:
         if not loss.kind.reads_labels or data.schema.classes is None:
             raise ValueError(f'Voters return labels, so their loss is "zero_one" or Loss.costs, not {loss}')
-        return VotersPredictor(self, data.schema.classes, frame_voters(data.schema)).with_model(self)
+        predictor = VotersPredictor(self, data.schema.classes, frame_voters(data.schema))
+        return predictor.with_model(self).remembering(data.X)
 
 
 def _refuse_dummy_voters(data: Prepared, classifiers: Sequence[Any], readers: Sequence[int]) -> None:
@@ -119,6 +123,7 @@ class VotersPredictor(UsersCode):
     model: Voters
     classes: np.ndarray
     readers: FrameVoters | None = None
+    known: KnownVotes | None = field(default=None, compare=False, repr=False)
 
     def completed(self, schema: Schema) -> Schema:
         if self.readers is None:
@@ -128,8 +133,16 @@ class VotersPredictor(UsersCode):
     def draws(self, z: np.ndarray, rng: np.random.Generator) -> Draws:
         return {"voter": z[:, 0].astype(np.int64)}
 
-    def at(self, X: np.ndarray) -> View:
+    def remembering(self, X: np.ndarray) -> Predictor:
         codes = voter_codes(self.model.classifiers, X, self.classes, self.readers)
+        return replace(self, known=KnownVotes.of(X, codes))
+
+    def _votes(self, X: np.ndarray) -> np.ndarray:
+        codes = None if self.known is None else self.known.on(X)
+        return voter_codes(self.model.classifiers, X, self.classes, self.readers) if codes is None else codes
+
+    def at(self, X: np.ndarray) -> View:
+        codes = self._votes(X)
         table = np.eye(len(self.classes) + 1)[:, :-1] if len(self.classes) > 2 else np.array([-1.0, 1.0, 0.0])
         return View(lambda draws: table[codes[draws["voter"]]][:, :, None])
 
@@ -145,7 +158,8 @@ class VotersPredictor(UsersCode):
         return len(self.model.classifiers)
 
     def conditions(self, X: np.ndarray) -> Conditions:
-        return voter_conditions(self.model.classifiers, X, self.classes, self.readers)
+        codes = self._votes(X[:_CHECKED_ROWS])
+        return voter_conditions(self.model.classifiers, X, self.classes, self.readers, codes)
 
     @property
     def scoring_function(self) -> Any:
@@ -175,10 +189,10 @@ class VotersPredictor(UsersCode):
         return np.frombuffer(b"".join(hashlib.sha256(answer).digest()[:8] for answer in answers), "<i8")
 
     def with_placeholders(self, scoring: Callable[[str], Any], other: Callable[[str], Any]) -> Predictor:
-        return replace(self, model=Voters([scoring(repr(self.model))] * self.finite_size))
+        return replace(self, model=Voters([scoring(repr(self.model))] * self.finite_size), known=None)
 
     def with_model(self, model: Voters) -> UsersCode:
-        return replace(self, model=Voters(snapshot(model.classifiers)))
+        return replace(self, model=Voters(snapshot(model.classifiers)), known=None)
 
 
 @dataclass(frozen=True)
@@ -242,10 +256,19 @@ def _codes(index: int, classifier: Any, X: Any, classes: np.ndarray) -> np.ndarr
 
 
 def voter_conditions(
-    classifiers: Sequence[Any], X: np.ndarray, classes: np.ndarray, readers: FrameVoters | None = None
+    classifiers: Sequence[Any],
+    X: np.ndarray,
+    classes: np.ndarray,
+    readers: FrameVoters | None = None,
+    codes: np.ndarray | None = None,
 ) -> Conditions:
-    """A fault, if a voter's votes change when some of the rows are shuffled and passed in smaller batches."""
-    changed = _unsteady(lambda rows: voter_codes(classifiers, X[rows], classes, readers), len(X))
+    """A fault, if a voter's votes change when some of the rows are shuffled and passed in smaller batches.
+
+    `codes` are the votes on the first rows, if they are known.
+    """
+    if codes is None:
+        codes = voter_codes(classifiers, X[:_CHECKED_ROWS], classes, readers)
+    changed = _unsteady(lambda rows: voter_codes(classifiers, X[rows], classes, readers), codes)
     changed += [] if readers is None else readers.unsteady
     if not changed:
         return Conditions(assumptions=(_ROW_BY_ROW,))
@@ -256,12 +279,12 @@ def voter_conditions(
     return Conditions(faults=(fault,))
 
 
-def _unsteady(codes_at: Callable[[np.ndarray], np.ndarray], count: int) -> list[int]:
-    """The voters whose codes on some of `count` rows depend on the batch."""
-    rows = np.arange(min(count, _CHECKED_ROWS))
+def _unsteady(codes_at: Callable[[np.ndarray], np.ndarray], codes: np.ndarray) -> list[int]:
+    """The voters whose `codes` on the first rows are different in other batches."""
+    rows = np.arange(min(codes.shape[1], _CHECKED_ROWS))
     order = np.random.default_rng(0).permutation(rows)
     apart = np.hstack([codes_at(part) for part in np.split(order, [2, 2 + len(rows) // 4]) if len(part)])
-    return np.flatnonzero((codes_at(rows)[:, order] != apart).any(axis=1)).tolist()
+    return np.flatnonzero((codes[:, order] != apart).any(axis=1)).tolist()
 
 
 def _readings(classifier: Any, classes: np.ndarray) -> list[tuple[int, Any]]:

@@ -56,6 +56,12 @@ def _noise(loss: Loss, view: View) -> np.ndarray | float | None:
     return view.noise
 
 
+def gibbs_view(loss: Loss, view: View) -> View:
+    """With the noise that the Gibbs predictor of `loss` adds, so that another loss can be measured on it."""
+    noise = _noise(loss, view)
+    return view._replace(noise=None if noise is None else np.asarray(noise))
+
+
 def _raw_losses(loss: Loss, scores: Any, y: np.ndarray) -> np.ndarray:
     if callable(loss.fn):
         from gibbspost.models.user.functions import loss_values

@@ -5,30 +5,47 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gibbspost._support.messages import listing, locate_rows, warn
-from gibbspost.data import labels
+from gibbspost.data import Unencoded, labels
 from gibbspost.models.base import View
 from gibbspost.models.losses.costs import cost_table, with_other_labels
 from gibbspost.models.losses.loss import Loss, settle_task
 from gibbspost.models.scoring.ensemble import expected_losses
 from gibbspost.results.base import record_of
 from gibbspost.results.predicting import Predicting
+from gibbspost.tables.libraries import is_pandas
 
 
 class Losses(NamedTuple):
     """Each row's loss, and how many were clipped. `costs` has the row of a cost matrix for each label.
 
-    `guessed` lists the classes if their order matters and the predictor does not know them.
+    `classes` lists the classes if their order matters, and `are_guessed` says that the predictor does not
+    know them.
     """
 
     values: np.ndarray
     clipped: int = 0
     costs: dict[Any, tuple[float, ...]] | None = None
-    guessed: np.ndarray | None = None
+    classes: np.ndarray | None = None
+    are_guessed: bool = False
 
 
 def known_classes(predictor: Any) -> np.ndarray | None:
     known = getattr(predictor, "classes_", getattr(predictor, "classes", None))
     return labels.as_vector(known) if known is not None and np.ndim(known) == 1 else None
+
+
+def as_fitted(predictor: Any, rows: Unencoded) -> Any:
+    """The rows for this predictor. A scikit-learn estimator that was fitted on an array gets an array."""
+    nameless = hasattr(predictor, "n_features_in_") and not hasattr(predictor, "feature_names_in_")
+    return rows.table.to_numpy() if nameless and is_pandas(rows.table) else rows.X
+
+
+def can_predict(predictor: Any) -> bool:
+    return callable(getattr(predictor, "predict", predictor)) and not isinstance(predictor, type)
+
+
+def labels_from(predictor: Any, X: Any, count: int) -> np.ndarray:
+    return _one_a_row(getattr(predictor, "predict", predictor)(X), count, "labels")
 
 
 def losses_of_numbers(predictor: Any, loss: Loss, X: Any, y: np.ndarray) -> Losses:
@@ -40,24 +57,30 @@ def losses_of_numbers(predictor: Any, loss: Loss, X: Any, y: np.ndarray) -> Loss
         callable(loss.fn) and predicted.ndim == 2 and len(predicted) == len(y) and predicted.shape[1] > 1
     ):
         predicted = _one_a_row(predicted, len(y), "numbers")
-    return _of_scores(settle_task(loss, None), predicted.astype(np.float64), y)
+    return losses_of_scores(settle_task(loss, None), predicted.astype(np.float64), y)
 
 
 def losses_of_labels(predictor: Any, loss: Loss, X: Any, y: np.ndarray) -> Losses:
-    answers = _one_a_row(getattr(predictor, "predict", predictor)(X), len(y), "labels")
+    answers = labels_from(predictor, X, len(y))
     known = known_classes(predictor)
     _check_answers(y, known, answers)
     if loss.kind.counts_errors:
+        return losses_of_answers(loss, answers, y, None)
+    found = losses_of_answers(loss, answers, y, _classes(loss, y, known, answers))
+    return found._replace(are_guessed=known is None and loss.kind.labels is None)
+
+
+def losses_of_answers(loss: Loss, answers: np.ndarray, y: np.ndarray, classes: np.ndarray | None) -> Losses:
+    """Only the 0-1 loss does without the `classes`."""
+    if classes is None:
         return Losses(np.array([a != b for a, b in zip(answers.tolist(), y.tolist(), strict=True)], float))
-    classes = _classes(loss, y, known, answers)
-    guessed = classes if known is None and loss.kind.labels is None else None
     loss, true = settle_task(loss, classes), labels.match_classes(y, classes, locate_rows)
     position = {label: code for code, label in enumerate(classes.tolist())}
     named = np.array([position.get(answer, len(classes)) for answer in answers.tolist()])
     if (costs := loss.kind.costs) is not None:
-        return Losses(cost_table(costs)[true, named], 0, dict(zip(position, costs, strict=True)), guessed)
+        return Losses(cost_table(costs)[true, named], 0, dict(zip(position, costs, strict=True)), classes)
     votes = np.array([-1.0, 1.0, 0.0]) if loss.task == "binary" else np.eye(len(classes) + 1)[:, :-1]
-    return _of_scores(loss, votes[named], true)._replace(guessed=guessed)
+    return losses_of_scores(loss, votes[named], true)._replace(classes=classes)
 
 
 def _classes(loss: Loss, y: np.ndarray, known: np.ndarray | None, answers: np.ndarray) -> np.ndarray:
@@ -95,7 +118,7 @@ def _predicts_scores(predictor: Any) -> bool:
     )
 
 
-def _of_scores(loss: Loss, scores: np.ndarray, y: np.ndarray) -> Losses:
+def losses_of_scores(loss: Loss, scores: np.ndarray, y: np.ndarray) -> Losses:
     if callable(loss.fn):
         from gibbspost.models.user.functions import check_loss_on_plain_scores
 

@@ -1,4 +1,4 @@
-"""What one of our own results or estimators knows of its training rows, for `holdout`."""
+"""What one of our own results or estimators knows of its training rows, for `holdout` and for baselines."""
 
 import warnings
 from typing import Any, NamedTuple
@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from gibbspost.certificates.terms import Terms
 from gibbspost.data import Schema
 
-SEEN = "The classifier was fitted on these very rows, or on some of them."
+SEEN = "The {} was fitted on these very rows, or on some of them."
 UNKNOWN = (
-    "The result was loaded without its training data, so it cannot tell whether these rows trained it. Pass "
+    "The {} was loaded without its training data, so it cannot tell whether these rows trained it. Pass "
     "gibbspost.load(path, data=...). To vouch for the rows yourself, pass lambda X: result.predict(X)."
 )
 
@@ -24,14 +24,14 @@ class FittedByUs(NamedTuple):
     def had_groups(self) -> bool:
         return self.schema.groups is not None and self.schema.groups is not False
 
-    def faults_on(self, X: Any, fingerprint: str) -> tuple[str, ...]:
+    def faults_on(self, X: Any, fingerprint: str, role: str = "classifier") -> tuple[str, ...]:
         if self.terms.provenance.get("data_hash") == fingerprint:
-            return (SEEN,)
+            return (SEEN.format(role),)
         if self.terms.seen is None:
-            return (UNKNOWN,)
+            return (UNKNOWN.format(role),)
         rows = self.steps.transform(X) if len(self.steps) else X
         with warnings.catch_warnings(action="ignore"):  # `predict` gives them.
-            return (SEEN,) * self.terms.seen.include_some_of(self.schema.encode(rows))
+            return (SEEN.format(role),) * self.terms.seen.include_some_of(self.schema.encode(rows))
 
 
 def fitted_by_us(classifier: Any) -> FittedByUs | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from gibbspost.data import Dataset, read
+from gibbspost.data import Dataset, Unencoded, read, read_unencoded
 from gibbspost.data.arrays import is_table
 from gibbspost.models.losses.loss import data_task
 from gibbspost.records.differences import MismatchError
@@ -22,16 +22,7 @@ def same_data(
 ) -> Dataset:
     """The data, read as the run read it. Any other data raises a `MismatchError`."""
     schema = setup.schema
-    by_row = {"groups": groups, "sample_weight": sample_weight}
-    by_row = {name: getattr(schema, name) if given is None else given for name, given in by_row.items()}
-    for name, values in by_row.items():
-        if isinstance(values, Withheld):
-            raise ValueError(
-                f"the result was made with one value a row for {name}, and its file does not keep them. Pass "
-                f"{name}= again"
-            )
-    target = schema.target if target is None and is_table(data) else target
-    dataset = read(data, target=target, drop=drop or schema.drop, task=data_task(setup.loss), **by_row)
+    dataset = read(data, **_reading(setup, data, target, drop, groups, sample_weight))
     stated = setup.terms.provenance.get("data_hash")
     if (
         dataset.fingerprint != stated
@@ -53,3 +44,30 @@ def same_data(
             f"result states {str(stated)[:16]}. {cause}"
         )
     return dataset
+
+
+def as_given(setup: Setup, data: Any) -> Unencoded:
+    """The rows of `same_data`, in the form that the user's own code takes."""
+    return read_unencoded(data, **_reading(setup, data))
+
+
+def _reading(
+    setup: Setup,
+    data: Any,
+    target: Any = None,
+    drop: Sequence[str] = (),
+    groups: Any = None,
+    sample_weight: Any = None,
+) -> dict[str, Any]:
+    """The options of `read`. Those that are not given are the run's."""
+    schema = setup.schema
+    by_row = {"groups": groups, "sample_weight": sample_weight}
+    by_row = {name: getattr(schema, name) if given is None else given for name, given in by_row.items()}
+    for name, values in by_row.items():
+        if isinstance(values, Withheld):
+            raise ValueError(
+                f"the result was made with one value a row for {name}, and its file does not keep them. Pass "
+                f"{name}= again, with the data, to load or verify"
+            )
+    target = schema.target if target is None and is_table(data) else target
+    return {"target": target, "drop": drop or schema.drop, "task": data_task(setup.loss), **by_row}

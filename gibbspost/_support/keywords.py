@@ -1,4 +1,4 @@
-"""The check of a verb's keywords. It stands alone, so that a verb which does not sample need not load JAX."""
+"""The check of the keywords of a verb or a method."""
 
 import functools
 import inspect
