@@ -11,11 +11,12 @@ import warnings
 import numpy as np
 from scipy import stats
 
-from tests.statistical import coverage_paths, coverage_rows
+from tests.statistical import coverage_contrasts, coverage_paths, coverage_rows
 from tests.statistical.coverage import SETTINGS, gaps
 from tests.statistical.coverage_paths import COMPILING
 
-QUICK, SLOW = coverage_paths.QUICK + coverage_rows.QUICK, coverage_paths.SLOW + coverage_rows.SLOW
+QUICK = coverage_paths.QUICK + coverage_rows.QUICK + coverage_contrasts.QUICK
+SLOW = coverage_paths.SLOW + coverage_rows.SLOW + coverage_contrasts.SLOW
 
 
 def main() -> int:

@@ -1,6 +1,5 @@
 """`compare`: the Gibbs posterior beside its Gaussian approximations and two baselines, on one split."""
 
-import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -13,10 +12,11 @@ from sklearn.base import BaseEstimator, clone
 
 from gibbspost._support.checks import check_delta
 from gibbspost.api.baselines import GaussianSVM, HeldOutSVM
-from gibbspost.api.options import FilePath, check_lam, make_run, verb
+from gibbspost.api.curves import check_lams, compare_curves, price_of
+from gibbspost.api.options import FilePath, check_lam, is_list, make_run, verb
 from gibbspost.api.problem import make_problem, read_for, split_for
 from gibbspost.api.sample import sample_problem
-from gibbspost.data import Dataset, Prepared, Rows, Schema, read
+from gibbspost.data import Dataset, Prepared, Schema, read
 from gibbspost.learners import PBGD
 from gibbspost.migrations.checkpoints import resumed_data
 from gibbspost.models.base import ModelSpec
@@ -40,7 +40,7 @@ def compare(
     *,
     test: Any = None,
     model: ModelSpec | None = None,
-    lam: float | str = "auto",
+    lam: float | str | Sequence[float] | np.ndarray = "auto",
     delta: float = 0.05,
     learners: Sequence[Any] | Mapping[str, Any] = (),
     target: str | None = None,
@@ -66,24 +66,39 @@ def compare(
         test: Labelled rows on which to measure risks. Nothing is fitted on them.
         model: `Linear` (the default), `Kernel` or `Stumps`. A `LearnedPrior` of one sets the share of rows
             that `pbgd2`, `gibbs_learned_prior` and `holdout` learn from, which is otherwise a half.
-        lam: The inverse temperature of both Gibbs rows. PBGD3 takes the `gibbs` row's as its C.
+        lam: The inverse temperature of both Gibbs rows. PBGD3 takes the `gibbs` row's as its C. With a list,
+            the rows are `gibbs` and `pbgd3` at each of them, from one sweep. They then share the prior of
+            `model`, and each method's bounds hold at once. `draws` is not used.
         delta: The chance that a given row's bound fails.
         learners: More rows: a list of estimators such as `MinCq()`, or a dict that names them. A copy of
             each is fitted, with its own model and this call's split.
 
     The other options are `sample`'s.
     """
-    chosen, delta, loss = check_lam(lam), check_delta(delta), Loss("zero_one")
+    lams = check_lams(lam) if is_list(lam) else None
+    chosen = None if lams else check_lam(lam)
+    delta = check_delta(delta)
+    loss = Loss("zero_one")
     refusal = "compare takes the models that PBGD takes: Linear, Kernel or Stumps"
     base, fraction = base_and_fraction(model_or_default(model), refusal)
     learned = LearnedPrior(base, fraction) if fraction else LearnedPrior(base)
     extras = _named_copies(learners, reserve, split_seed)
+    if lams and extras:
+        raise ValueError("learners= have no temperature, so they need one lam and not a list")
     dataset = read_for(loss, data, target, drop, groups, sample_weight)
     if dataset.classes is None or len(dataset.classes) != 2:
         raise ValueError("compare is for two classes, as PBGD is; for more, use sample or certify")
-    call = ("compare", dataset.fingerprint, chosen, learned, delta, reserve, split_seed)
+    call: tuple[Any, ...] = ("compare", dataset.fingerprint, chosen, learned, delta, reserve, split_seed)
+    call += (lams, fraction) if lams else ()
     run = make_run(call, seed, progress, sampler, chains, draws, particles, moves, checkpoint)
     dataset = resumed_data(dataset, run, split_seed)
+    if lams:
+        prior = learned if fraction else base
+        prepared = split_for(prior, dataset, reserve, split_seed)
+        tested = None if test is None else _like_training(test, dataset, prepared.schema)
+        gaussian = PBGD(variant=3, model=prior, reserve=reserve, random_state=split_seed)
+        problem = make_problem(prior, loss, prepared, seed, delta)
+        return Comparison(compare_curves(problem, dataset, gaussian, lams, tested, run))
     whole, halves = (split_for(each, dataset, reserve, split_seed) for each in (base, learned))
     classes = np.asarray(dataset.classes)
     train = (dataset.table, classes[dataset.y])
@@ -122,7 +137,9 @@ def compare(
     add("gibbs_learned_prior", partial(gibbs, 1, learned, halves))
 
     for name in _ON_THE_SAME_PRIOR:
-        rows[name] = replace(rows[name], price=_price(rows[name], post, train, whole.rows))
+        rows[name] = replace(
+            rows[name], price=price_of(rows[name].fitted, post.lam, post.log_z, train[0], whole.rows)
+        )
     margins = {name: _margins(rows[name].fitted, unseen or train, classes) for name in ROWS[:2]}
     return Comparison(
         ComparisonRecord(
@@ -173,14 +190,6 @@ def _like_training(test: Any, dataset: Dataset, *schemas: Schema) -> tuple[Pair,
     found = names.match(columns, list(table.columns))
     table = table[list(found.values())].set_axis(list(found), axis=1).reindex(columns=columns)
     return (table, first.labels(rows.y)), rows.groups
-
-
-def _price(row: Row, post: Posterior, train: Pair, rows: Rows) -> float:
-    """KL(Q_w || Q_lam) = lam m q + KL(Q_w || P) + log Z, with q over all of the rows in the energy."""
-    energy = post.m * row.train.gibbs_risk
-    if rows.weights is not None:
-        energy = rows.energy_weights @ row.fitted.predict_proba(train[0])[np.arange(len(rows.y)), 1 - rows.y]
-    return math.fsum([post.lam * energy, row.fitted.kl_, post.log_z])
 
 
 def _margins(fitted: Any, rows: Pair, classes: np.ndarray) -> np.ndarray:

@@ -19,12 +19,16 @@ from gibbspost.sampling.seeds import Seed
 FilePath = str | os.PathLike[str]
 
 
+def is_list(lam: Any) -> bool:
+    return isinstance(lam, list | tuple | range) or bool(getattr(lam, "ndim", 0) > 0)
+
+
 def check_lam(lam: Any) -> float | None:
     """None stands for `"auto"`."""
     if isinstance(lam, str):
         check_option("lam (or give a number)", lam, ("auto",))
         return None
-    if isinstance(lam, list | tuple) or getattr(lam, "shape", ()):
+    if is_list(lam):
         raise ValueError(f"lam is one number here; got {lam!r}. For several, use gibbspost.sweep(data, lams)")
     return check_number("lam", lam)
 

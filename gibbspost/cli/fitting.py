@@ -7,7 +7,7 @@ from typing import Any
 import gibbspost as gp
 from gibbspost._support.atomic import write_file
 from gibbspost.cli.classes import class_named
-from gibbspost.cli.options import MODELS, Arguments, extension
+from gibbspost.cli.options import MODELS, Arguments, extension, writes_table
 from gibbspost.cli.output import as_csv, as_json, columns_of, write_text
 from gibbspost.results.base import record_of
 
@@ -91,6 +91,8 @@ def _at_delta(result: Any, delta: float) -> Any:
 def _save(result: Any, args: Arguments) -> None:
     if isinstance(result, gp.Comparison):
         write_text(args.out, as_csv(columns_of(result.to_frame().reset_index())))
+    elif writes_table(args.out, args.command):
+        write_text(args.out, as_csv(columns_of(result.to_frame())))
     else:
         result.save(args.out, include_rows=args.include_rows)
 
@@ -112,6 +114,11 @@ def _report(result: Any, tested: Any, on_class: dict[str, Any]) -> str:
 
 
 def _json_fields(result: Any, tested: Any) -> dict[str, Any]:
+    if isinstance(result, gp.Comparison) and record_of(result).lams:
+        curves = result.to_frame().reset_index()
+        curves["certificate"] = [row.certificate.to_dict() for row in record_of(result).rows.values()]
+        methods = {name: columns_of(own.drop(columns="method")) for name, own in curves.groupby("method")}
+        return {"methods": methods, "diagnostics": _diagnostics(result["gibbs"])}
     if isinstance(result, gp.Comparison):
         rows = result.to_frame().to_dict(orient="index")
         for name, row in rows.items():

@@ -34,7 +34,9 @@ _READING = {
 _OWN_STARTS = {
     "predict": rb'prediction(\n|,"?probability_)|\{\n  "prediction": \[',
     "compare": rb"method,(lam,)?train_gibbs_risk,",
+    "sweep": rb"lam,log_z,log_z_se,",
 }
+_TABLE_FORMATS = ("csv", "tsv", "json", "parquet", "xlsx")
 _START_BYTES = 256
 _PLOT_FORMATS = ("png", "pdf", "svg")
 
@@ -56,6 +58,10 @@ def _numbers(text: str) -> list[float]:
         return [float(part) for part in text.split(",")]
     except ValueError:
         raise argparse.ArgumentTypeError(f"give numbers, such as 0.1,0.3,1, not {text!r}") from None
+
+
+def _lams(text: str) -> float | str | list[float]:
+    return _numbers(text) if "," in text else _lam(text)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -95,6 +101,8 @@ def _add_fitting_options(add: Callable[..., Any], name: str) -> None:
         add("--given", metavar="CLASS", help="also bound the error rate on this true class alone")
     if name == "sweep":
         add("--lam", type=_numbers, help="the temperatures to report (default: 25 of them)", **several)
+    elif name == "compare":
+        add("--lam", type=_lams, default="auto", help="a number, auto (the default), or a list: 0.1,0.3,1")
     elif name != "certify":
         add("--lam", type=_lam, default="auto", help="the inverse temperature, per row (default: auto)")
     if name != "certify":
@@ -116,7 +124,7 @@ def _add_fitting_options(add: Callable[..., Any], name: str) -> None:
     )
     add("--checkpoint", metavar="FILE", help="keep the run's state here, so that the same command resumes")
     saved = "write the table as CSV" if name == "compare" else "save the result as netCDF, for predict"
-    add("--out", metavar="FILE", help=saved)
+    add("--out", metavar="FILE", help=saved + "; a .csv file gets the curves" * (name == "sweep"))
     if name != "compare":
         add(
             "--include-rows",
@@ -170,12 +178,18 @@ def check_outputs(args: Arguments) -> None:
         raise ValueError(f"--plot needs a name that ends in .png, .pdf or .svg; got {paths['plot']}")
 
 
+def writes_table(path: str, command: str) -> bool:
+    return extension(path) == "csv" if command == "sweep" else command in _OWN_STARTS
+
+
 def _check_own_file(path: str, command: str) -> None:
     """`--out` replaces only what the same kind of command wrote."""
-    if command not in _OWN_STARTS:
+    if not writes_table(path, command):
         from gibbspost.storage.netcdf import check_replaceable
 
         check_replaceable(path)
+        if extension(path) in _TABLE_FORMATS:
+            raise ValueError(f"--out saves the result as netCDF, which {path} does not name; end it in .nc")
     elif (file := Path(path).expanduser()).exists():
         with file.open("rb") as contents:
             start = contents.read(_START_BYTES)

@@ -39,7 +39,10 @@ class Row:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ComparisonRecord:
-    rows: dict[str, Row]
+    """`rows` go by a method's name, or by (that name, a lam) if there are `lams`."""
+
+    rows: dict[Any, Row]
     margins: dict[str, np.ndarray]
     model: str
     unit: str = "rows"  # What an example is.
+    lams: tuple[float, ...] = ()

@@ -1,11 +1,23 @@
-"""The plot of a `Comparison`."""
+"""The plots of a `Comparison`."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gibbspost.certificates.certificate import format_bound
-from gibbspost.views.plot_style import COLORS, escape, figure_and_axes
+from gibbspost.records.comparison import ComparisonRecord
+from gibbspost.views.exports import comparison_frame
+from gibbspost.views.plot_style import (
+    BLUE,
+    COLORS,
+    LEGEND,
+    RED,
+    bound_style,
+    escape,
+    figure_and_axes,
+    lam_axis,
+    status_of,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -13,6 +25,41 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MARKS = {"gibbs": ("o", COLORS[6], "Gibbs risk"), "vote": ("x", COLORS[1], "vote risk")}
+_CURVES = {"gibbs": ("Gibbs posterior", BLUE), "pbgd3": ("Gaussian (PBGD)", RED)}
+_BAND_ERRORS = 2
+
+
+def plot_curves(comparison: ComparisonRecord, axes: Any) -> "Figure":
+    figure, panels = figure_and_axes(axes, 2, 2)
+    bound, risk, kl, price = panels
+    frame, lams = comparison_frame(comparison), np.array(comparison.lams)
+    dots: dict[str, Any] = {"marker": "o", "markersize": 3}
+    for method, (name, color) in _CURVES.items():
+        own = frame.loc[method]
+        lam = own["bound"].idxmin()
+        best = comparison.rows[method, lam].certificate
+        label = f"{name}: {format_bound(best.bound, 3)} at best"
+        bound.plot(lams, own["bound"], label=label, **dots, **bound_style(best, color))
+        bound.plot(lam, best.bound, "*", color=color, markersize=12)
+        risk.plot(lams, own["train_gibbs_risk"], color=color, label=f"{name}, training", **dots)
+        if own["test_gibbs_risk"].notna().any():
+            risk.plot(lams, own["test_gibbs_risk"], ":^", color=color, markersize=3, label=f"{name}, test")
+        kl.plot(lams, own["kl"], color=color, label=name, **dots)
+    nats = frame.loc["pbgd3", "price"].to_numpy()
+    error = _BAND_ERRORS * np.nan_to_num(comparison.rows["gibbs", lams[0]].fitted.log_z_se)
+    price.plot(lams, nats, color=RED, label=f"estimate, ±{_BAND_ERRORS} s.e.", **dots)
+    price.fill_between(lams, nats - error, nats + error, color=RED, alpha=0.25, linewidth=0)
+    bound.set(
+        ylabel="bound on the Gibbs risk", title=rf"Bound ({status_of(best)}, $\delta$ = {best.delta:g})"
+    )
+    risk.set(ylabel="Gibbs risk", title="Risk")
+    kl.set(ylabel="KL from the prior (nats)", title="Divergence")
+    price.set(ylabel=r"KL$(Q_w \,\Vert\, Q_\lambda)$ (nats)", title="Price of the Gaussian")
+    for panel in panels:
+        lam_axis(panel, lams)
+        panel.set_ylim(bottom=min(panel.dataLim.y0, 0))
+        panel.legend(**LEGEND)
+    return figure
 
 
 def plot_comparison(frame: "pd.DataFrame", margins: dict[str, np.ndarray], axes: Any) -> "Figure":

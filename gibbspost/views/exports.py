@@ -64,9 +64,9 @@ def summary_frame(post: PosteriorRecord, level: float) -> "pd.DataFrame":
 
 
 def sweep_frame(sweep: SweepRecord) -> "pd.DataFrame":
-    import pandas as pd
+    from gibbspost.views.bound_tables import BoundTable
 
-    return pd.DataFrame({"lam": sweep.lams, **{name: getattr(sweep, name) for name in _SWEEP_COLUMNS}})
+    return BoundTable({"lam": sweep.lams, **{name: getattr(sweep, name) for name in _SWEEP_COLUMNS}})
 
 
 def rebounded_frame(sweep: SweepRecord, delta: float | None, method: str | Formula | None) -> "pd.DataFrame":
@@ -79,14 +79,14 @@ def rebounded_frame(sweep: SweepRecord, delta: float | None, method: str | Formu
 
 
 def local_bounds_frame(sweep: SweepRecord) -> "pd.DataFrame":
-    import pandas as pd
+    from gibbspost.views.bound_tables import BoundTable
 
     unreached = (np.nan, np.nan, np.nan, False)
     rows = [
         (lam, beta, *((found.bound, found.risk, found.kl, found.guaranteed) if found else unreached))
         for lam, beta, found in sweep.local_certificates()
     ]
-    return pd.DataFrame(rows, columns=["lam", "beta", "bound", "risk", "kl", "guaranteed"])
+    return BoundTable(rows, columns=["lam", "beta", "bound", "risk", "kl", "guaranteed"])
 
 
 def selection_frame(selection: SelectionRecord) -> "pd.DataFrame":
@@ -101,8 +101,10 @@ def selection_frame(selection: SelectionRecord) -> "pd.DataFrame":
 def comparison_frame(comparison: ComparisonRecord) -> "pd.DataFrame":
     import pandas as pd
 
-    cells = {name: row.cells() for name, row in comparison.rows.items()}
-    return pd.DataFrame.from_dict(cells, orient="index").rename_axis("method")
+    from gibbspost.views.bound_tables import BoundTable
+
+    index = pd.Index(list(comparison.rows)).set_names(["method", "lam"] if comparison.lams else ["method"])
+    return BoundTable([row.cells() for row in comparison.rows.values()], index)
 
 
 def variable_names(draws: Draws) -> dict[str, str]:

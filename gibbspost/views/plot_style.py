@@ -16,6 +16,7 @@ COLORS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#00
 BLUE, RED, GREEN, ORANGE = COLORS[:4]
 GREY = "0.35"
 LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small"}
+LAM = r"inverse temperature $\lambda$"
 _PANEL_INCHES = (4.6, 3.5)
 
 
@@ -32,6 +33,18 @@ def bound_style(certificate: Certificate, color: str) -> dict[str, Any]:
     if certificate.guaranteed:
         return {"color": color, "linestyle": "-"}
     return {"color": color, "linestyle": "--", "markerfacecolor": "white"}
+
+
+def lam_axis(ax: "Axes", lams: np.ndarray) -> None:
+    """Logarithmic, unless the lams are few or about evenly spaced. Next to a lam of 0 it is linear."""
+    ax.set_xlabel(LAM)
+    gaps, positive = np.diff(lams), lams[lams > 0]
+    if len(lams) < 3 or positive[-1] < 10 * positive[0] or gaps.max() < 2 * gaps.min():
+        return
+    if lams[0] > 0:
+        ax.set_xscale("log")
+    else:
+        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive[0])), linscale=0.3)
 
 
 def figure_and_axes(axes: Any, rows: int, columns: int) -> tuple["Figure", list["Axes"]]:

@@ -301,3 +301,39 @@ def describe_comparison(comparison: ComparisonRecord) -> str:
         ),
     ]
     return report(lines)
+
+
+def describe_curves(comparison: ComparisonRecord) -> str:
+    rows, lams = comparison.rows, comparison.lams
+    frame, first = comparison_frame(comparison), rows["gibbs", lams[0]]
+    sweep, delta = first.fitted, first.certificate.delta
+    shown = frame.rename(columns={"train_gibbs_risk": "train", "test_gibbs_risk": "test"})
+    shown = shown.assign(bound=rounded_up(frame["bound"]))[["train", "test", "kl", "bound", "price"]]
+    wide = shown.unstack("method").swaplevel(axis=1)[["gibbs", "pbgd3"]].dropna(axis=1, how="all")
+    formats = [("{:.1f}" if name in ("kl", "price") else "{:.4f}").format for _, name in wide.columns]
+    best = frame["bound"].groupby("method").idxmin()
+    faults = (row.certificate.assumptions[0] for row in rows.values() if not row.certificate.guaranteed)
+    error = np.max(sweep.log_z_se)
+    return report(
+        [
+            *["CHECKS FAILED: the price is rough. The bounds still hold."] * (not sweep.diagnostics.ok),
+            *(_row("problem", problem) for problem in sweep.diagnostics.problems),
+            f"Comparison at {len(lams)} temperatures: {comparison.model}",
+            table(wide.rename(index="{:.4g}".format).rename_axis(columns=[None, None]), formatters=formats),
+            *(
+                _row(f"best {name}", f"lam = {lam:.4g}: {headline(rows[name, lam].certificate)}")
+                for name, lam in best
+            ),
+            _row(
+                "note",
+                f"Each row gets delta / {len(lams)}, so a method's bounds hold at once at delta = {delta:g}. "
+                "They cover predict_gibbs. A PBGD's own certificate() need not pay for the list.",
+            ),
+            _row(
+                "note",
+                "price estimates KL(Q_w || Q_lam) in nats, "
+                + ("and one chain gives no error bar." if np.isnan(error) else f"+/- {error:.2f} at most."),
+            ),
+            *(_row("not guaranteed", fault) for fault in dict.fromkeys(faults)),
+        ]
+    )

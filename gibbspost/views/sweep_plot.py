@@ -16,11 +16,13 @@ from gibbspost.views.plot_style import (
     BLUE,
     GREEN,
     GREY,
+    LAM,
     LEGEND,
     ORANGE,
     RED,
     bound_style,
     figure_and_axes,
+    lam_axis,
     status_of,
 )
 
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-_LAM, _BETA = r"inverse temperature $\lambda$", r"localised prior's inverse temperature $\beta$"
+_BETA = r"localised prior's inverse temperature $\beta$"
 _BAND_ERRORS = 2
 
 Local = list[tuple[float, float, Certificate]]  # (lam, beta, the local bound there)
@@ -65,7 +67,7 @@ def plot_sweep(
         if name == "local":
             painters[name](ax)
             continue
-        _lam_axis(ax, lams)
+        lam_axis(ax, lams)
         with naming_new_curves(ax, label, color, sweep.setup.model):
             painters[name](ax)
     return figure
@@ -88,18 +90,6 @@ def _titled(title: str, sweep: SweepRecord) -> str:
 
 def _curve_style(sweep: SweepRecord) -> dict[str, Any]:
     return {"linestyle": "-" if sweep.path.exact else "--", "marker": "o", "markersize": 2.5}
-
-
-def _lam_axis(ax: "Axes", lams: np.ndarray) -> None:
-    """Logarithmic, unless the lams are few or about evenly spaced. Next to a lam of 0 it is linear."""
-    ax.set_xlabel(_LAM)
-    gaps, positive = np.diff(lams), lams[lams > 0]
-    if len(lams) < 3 or positive[-1] < 10 * positive[0] or gaps.max() < 2 * gaps.min():
-        return
-    if lams[0] > 0:
-        ax.set_xscale("log")
-    else:
-        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive[0])), linscale=0.3)
 
 
 def _log_if_wide(ax: "Axes", values: np.ndarray) -> None:
@@ -201,5 +191,5 @@ def _local_surface(ax: "Axes", sweep: SweepRecord, local: Local) -> None:
     ax.plot(dots[:, 1], dots[:, 0], "o", color="white", mec="black", mew=0.5, ms=3, label="searched grid")
     _star(ax, best_beta, best_lam, f"best: {format_bound(best.bound)}")
     status = "guaranteed on the grid" if best.guaranteed else "estimate"
-    ax.set(xlabel=_BETA, ylabel=_LAM, yscale="log", ylim=(lams[0], top), title=f"Local bound ({status})")
+    ax.set(xlabel=_BETA, ylabel=LAM, yscale="log", ylim=(lams[0], top), title=f"Local bound ({status})")
     ax.legend(loc="lower right", **LEGEND)

@@ -151,3 +151,25 @@ def test_bad_input_is_refused_before_sampling(monkeypatch, options, message):
     monkeypatch.setattr("gibbspost.api.compare.sample_problem", lambda *args: pytest.fail("sampled"))
     with pytest.raises(ValueError, match=message):
         gp.compare(**{"data": TRAIN, **options})
+
+
+def test_curves_are_like_for_like_and_their_price_is_exact():
+    curves = gp.compare(TRAIN, test=TEST, model=PLANE, lam=[LAM, 0.1, LAM], delta=0.1, particles=256)
+    frame, gaussian = curves.to_frame(), curves["pbgd3", LAM]
+    assert frame.index.tolist() == [("gibbs", 0.1), ("gibbs", LAM), ("pbgd3", 0.1), ("pbgd3", LAM)]
+    assert list(curves) == ["gibbs", "pbgd3"] and curves["pbgd3"][LAM] is gaussian
+    for key, row in frame.iterrows():
+        assert row["bound"] == pytest.approx(bounds.seeger(row["train_gibbs_risk"], row["kl"], 48, 0.1 / 2))
+        assert row["test_gibbs_risk"] == pytest.approx(curves[key].evaluate(TEST).gibbs_risk)
+    price = exact_log_z_and_price(gaussian.coef_)[1]
+    assert abs(frame.loc[("pbgd3", LAM), "price"] - price) < 0.2 < price
+    assert [len(panel.lines) for panel in curves.plot().axes] == [4, 4, 2, 1]
+    assert "delta / 2" in repr(curves)
+
+
+@pytest.mark.parametrize(
+    "options", [{"lam": []}, {"lam": [1, "auto"]}, {"lam": [1], "learners": [gp.MinCq()]}]
+)
+def test_bad_lists_of_lams(options):
+    with pytest.raises(ValueError, match="lam"):
+        gp.compare(TRAIN, **options)

@@ -261,3 +261,14 @@ def test_a_saved_draw_is_bounded_on_one_class_predicts_and_is_verified(command):
     assert "hash" in command("verify", "model.nc", "visits.csv", "--drop", "note", status=1).err
     assert "one of the classes" in command("sample", *fitting, "--given", "maybe", status=2).err
     assert "one of them" in command("predict", "model.nc", "new.csv", "--draw", "--gibbs", status=2).err
+
+
+def test_curves_go_to_csv_and_json(command):
+    printed = command("compare", *DATA, *SMALL, "--lam", "0.3,1", "--out", "curves.csv", "--json")
+    curves = pd.read_csv("curves.csv").set_index(["method", "lam"])
+    stated = json.loads(printed.out)["methods"]["pbgd3"]["bound"]
+    assert stated == pytest.approx(curves.loc["pbgd3", "bound"].tolist())
+    for _ in range(2):
+        command("sweep", *DATA, *SMALL, "--lam", "0.3,1", "--out", "sweep.csv")
+    assert pd.read_csv("sweep.csv")["bound"].tolist() == pytest.approx(curves.loc["gibbs", "bound"].tolist())
+    assert "netCDF" in command("sample", *DATA, "--out", "model.csv", status=2).err

@@ -1,4 +1,4 @@
-"""Progress on stderr: a live bar in a terminal or a notebook, and a few plain lines in a file."""
+"""Progress: a live bar in a terminal, one line that is rewritten in a notebook, and a few lines in a file."""
 
 import sys
 import threading
@@ -9,10 +9,34 @@ from typing import Any
 
 # A file gets no line before the verb has run this long, nor a report on a shorter stage.
 _QUIET_SECONDS = 10.0
+_NOTEBOOK_SECONDS = 0.2  # The least time between two updates within a stage.
 
 
 def _is_live() -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
+class _NotebookLine:
+    """One output of a cell, updated in place. A notebook's file would keep every state of a bar on stderr."""
+
+    def __init__(self) -> None:
+        self._handle: Any = None
+        self._due = 0.0
+
+    @classmethod
+    def if_possible(cls) -> "_NotebookLine | None":
+        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        return cls() if hasattr(shell, "kernel") else None
+
+    def show(self, text: str, *, at_once: bool) -> None:
+        if not at_once and time.monotonic() < self._due:
+            return
+        self._due = time.monotonic() + _NOTEBOOK_SECONDS
+        if self._handle is None:
+            display = sys.modules["IPython"].display.display
+            self._handle = display({"text/plain": text}, raw=True, display_id=True)
+        else:
+            self._handle.update({"text/plain": text}, raw=True)
 
 
 class Progress:
@@ -23,6 +47,7 @@ class Progress:
             raise ValueError(f"progress must be True, False or None; got {show!r}")
         self._show, self._began, self._lock = show, time.monotonic(), threading.Lock()
         self._bar: Any = None
+        self._notebook = None if show is False else _NotebookLine.if_possible()
         self._name, self._done, self._total = "", 0.0, 0.0
         self._stage_began = self._next_line = self._began
 
@@ -32,7 +57,9 @@ class Progress:
         self._name, self._done, self._total = name, 0.0, total
         self._stage_began = time.monotonic()
         self._next_line = self._stage_began + _QUIET_SECONDS
-        if self._show is not False and _is_live():
+        if self._notebook is not None:
+            self._line("started")
+        elif self._show is not False and _is_live():
             from tqdm import tqdm
 
             layout = (
@@ -54,6 +81,8 @@ class Progress:
             if self._bar is not None:
                 self._bar.set_postfix_str(note, refresh=False)
                 self._bar.update(amount)
+            elif self._notebook is not None:
+                self._line(f"{self._done / self._total:.0%} done" if self._total else note, at_once=False)
             elif (now := time.monotonic()) >= self._next_line:
                 spent = now - self._stage_began
                 self._next_line = now + spent  # So even a long stage writes only a few lines.
@@ -63,7 +92,10 @@ class Progress:
                 elif note:
                     self._line(f"at {note}")
 
-    def _line(self, text: str) -> None:
+    def _line(self, text: str, *, at_once: bool = True) -> None:
         elapsed = time.monotonic() - self._began
-        if self._show or (self._show is None and elapsed > _QUIET_SECONDS):
-            print(f"gibbspost: {self._name} {text} ({elapsed:.1f} s)", file=sys.stderr, flush=True)
+        line = f"gibbspost: {self._name} {text} ({elapsed:.1f} s)"
+        if self._notebook is not None:
+            self._notebook.show(line, at_once=at_once)
+        elif self._show or (self._show is None and elapsed > _QUIET_SECONDS):
+            print(line, file=sys.stderr, flush=True)
