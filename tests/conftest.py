@@ -27,6 +27,7 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 os.environ.setdefault("XLA_FLAGS", quick_compilation())
 
 
+@pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes():
     """ArviZ writes a stamp on its first import of a day, and workers that did so together would collide."""
     import_module("arviz")

@@ -1,36 +1,34 @@
 """Print the certificates of the Gibbs posterior and of `certify` on the benchmark's tasks, as Markdown.
 
-    python -m benchmarks.certificates.tightness DATA [--parts certify] [--tasks wdbc] [--timing]
+    python -m benchmarks.certificates.tightness DATA [--parts certify] [--tasks wdbc] [--splits 5]
 
 DATA holds `published.csv`, with the columns table, dataset, method, metric and value, and for each task
 `<name>.train.csv.gz` and `<name>.test.csv.gz`, with numeric features and a last column `label` in ±1.
-`many_classes` also reads `large/letter.csv.gz` and `large/shuttle.csv.gz`, whose last column is the class.
+`many_classes` also reads `large/letter.csv.gz`, whose last column is the class.
 All bounds are at delta = 0.05.
 """
 
 import argparse
-import io
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_digits
-from sklearn.model_selection import GridSearchCV, train_test_split
-from sklearn.pipeline import Pipeline
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
 
 import gibbspost as gp
 from benchmarks.tasks import Task
 from gibbspost.api.candidates import candidates
-from gibbspost.api.problem import make_problem, split_for
+from gibbspost.api.problem import split_for
 from gibbspost.data import read
+from gibbspost.results.base import record_of
 
 FEW_DRAWS = 100
-BELOW = "BELOW ITS TEST RISK"
 
 
 def print_row(cells) -> None:
@@ -94,106 +92,101 @@ def gibbs_vs_pbgd(tasks: list[Task], published: pd.DataFrame, options: argparse.
             )
 
 
-def held_out(task: Task) -> tuple[gp.Certificate, float]:
-    """The certificate and test risk of an RBF SVM that is scaled, tuned and fitted on half of the rows."""
-    X_fit, X_held, y_fit, y_held = train_test_split(*task.train, test_size=0.5, random_state=0)
-    pipeline = Pipeline([("scale", "passthrough"), ("svm", SVC(gamma="scale"))])
-    grid = {"scale": [StandardScaler(), "passthrough"], "svm__C": [0.3, 1, 3, 10, 100]}
-    svm = GridSearchCV(pipeline, grid, cv=5).fit(X_fit, y_fit)
-    return gp.holdout(svm, (X_held, y_held)), 1 - svm.score(*task.test)
+def over_splits(measure: Callable[[int], dict], options: argparse.Namespace) -> dict:
+    return pd.DataFrame(map(measure, range(options.splits))).mean().to_dict()
 
 
-def timed(verb, *args, **options) -> tuple:
-    began = time.perf_counter()
-    return verb(*args, progress=False, **options), time.perf_counter() - began
+def held_out(classifier, task: Task, split_seed: int) -> dict:
+    """The bound and test risk of a classifier that is scaled, tuned and fitted on half of the rows."""
+    X_fit, X_held, y_fit, y_held = train_test_split(*task.train, test_size=0.5, random_state=split_seed)
+    bound = gp.holdout(classifier.fit(X_fit, y_fit), (X_held, y_held)).bound
+    return {"hold-out": bound, "hold-out: test": 1 - classifier.score(*task.test)}
 
 
-def mean_held_out(train: tuple, test: tuple) -> tuple[gp.Certificate, float]:
-    """The certificate and test risk of the very classifier that `certify` learns as its prior's mean."""
+def certified(train: tuple, test: tuple, split_seed: int) -> dict:
+    """`certify`, and a hold-out of the very classifier that it learned as its prior's mean."""
+    post = gp.certify(train, split_seed=split_seed, draws=FEW_DRAWS // 4, progress=False)
+    found = {"certify": post.certificate().bound, "certify: test": post.evaluate(test).gibbs_risk}
     dataset = read(train)
     model = candidates(dataset.examples, train[0].shape[1], "catoni")[0].model
-    data = split_for(model, dataset, None, 0)
-    mean = make_problem(model, gp.Loss("zero_one"), data, 0).setup.predictor.kernel_mean
+    data = split_for(model, dataset, None, split_seed)
+    mean = (
+        record_of(post).setup.predictor.kernel_mean or model.fit(data, record_of(post).setup.loss).kernel_mean
+    )
 
     def predict(X: np.ndarray) -> np.ndarray:
         scores = mean.scores(X)
         return dataset.classes[scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0) * 1]
 
     held = tuple(part[data.split.certified_rows] for part in train)
-    return gp.holdout(predict, held), float(np.mean(predict(test[0]) != test[1]))
-
-
-def beside_holdouts(
-    train: tuple, test: tuple, timing: bool, methods: tuple[str, ...], **holdouts: tuple
-) -> dict:
-    """`certify` under each of the `methods`, and each hold-out: a bound and then its test risk."""
-    pairs, row = {}, {}
-    for method in methods:
-        post, seconds = timed(gp.certify, train, method=method)
-        pairs[method] = post.certificate(), post.evaluate(test).gibbs_risk
-        row |= {f"{method}: seconds": seconds} if timing else {}
-    pairs |= {"mean": mean_held_out(train, test), **holdouts}
-    for name, (found, risk) in pairs.items():
-        row |= {name: found.bound, f"{name}: test": risk}
-    flags = [f"{name} {BELOW}" for name, (found, risk) in pairs.items() if found.bound < risk]
-    flags += [f"{name} NOT GUARANTEED" for name, (found, _) in pairs.items() if not found.guaranteed]
-    return {**row, "flags": ", ".join(flags)}
+    return found | {
+        "its mean": gp.holdout(predict, held).bound,
+        "its mean: test": float(np.mean(predict(test[0]) != test[1])),
+        "guaranteed": float(post.certificate().guaranteed),
+    }
 
 
 def certify(tasks: list[Task], published: pd.DataFrame, options: argparse.Namespace) -> None:
     best = published.groupby("dataset")["value"].min()
-    rows = (
-        {
-            "task": task.name,
-            "best published": best.get(task.name, np.nan),
-            **beside_holdouts(
-                task.train, task.test, options.timing, ("catoni", "seeger"), svm=held_out(task)
-            ),
-        }
-        for task in tasks
-    )
-    frame = print_table("certify, the best published bound, and two hold-out certificates", rows)
-    main_tasks = frame[frame["best published"].notna() & (frame["task"] != "mushroom")]
-    print_means(f"mean of {len(main_tasks)} with published bounds, without mushroom", main_tasks)
-    print(f"\n{frame['flags'].str.contains(BELOW).sum()} tasks have a guaranteed bound below its test risk.")
-    for name in ("mean", "svm"):
-        print(f"The hold-out of the {name} is below catoni on {(frame[name] < frame['catoni']).sum()} tasks.")
+
+    def row(task: Task) -> dict:
+        found = over_splits(lambda seed: certified(task.train, task.test, seed), options)
+        return {"task": task.name, "best published": best[task.name], **found}
+
+    chosen = [task for task in tasks if task.name in best and task.name != "mushroom"]
+    frame = print_table("certify, a hold-out of its prior's mean, and the published bounds", map(row, chosen))
+    print_means(f"mean of {len(frame)}", frame)
+    print(f"\nThe hold-out is tighter on {(frame['its mean'] < frame['certify']).sum()} tasks.")
 
 
 def many_classes(tasks: list[Task], published: pd.DataFrame, options: argparse.Namespace) -> None:
-    sources = {"digits": load_digits(return_X_y=True)}
-    for name in ("letter", "shuttle"):
-        if (path := options.data / "large" / f"{name}.csv.gz").is_file():
-            table = pd.read_csv(path)
-            sources[name] = table.iloc[:, :-1].to_numpy(float), table.iloc[:, -1].to_numpy()
-
-    def row(name: str) -> dict:
-        X, X_test, y, y_test = train_test_split(*sources[name], test_size=0.2, random_state=0)
+    def row(name: str, data: tuple) -> dict:
+        X, X_test, y, y_test = train_test_split(*data, test_size=0.2, random_state=0)
         shape = {"task": name, "rows": f"{len(y):,}", "classes": str(len(np.unique(y)))}
-        return shape | beside_holdouts((X, y), (X_test, y_test), options.timing, ("seeger",))
+        return shape | over_splits(lambda seed: certified((X, y), (X_test, y_test), seed), options)
 
-    print_table(
-        "certify on more than two classes, with a fifth of the rows kept for a test", map(row, sources)
+    letter = pd.read_csv(options.data / "large" / "letter.csv.gz")
+    sources = {
+        "digits": load_digits(return_X_y=True),
+        "letter": (letter.iloc[:, :-1].to_numpy(float), letter.iloc[:, -1].to_numpy()),
+    }
+    print_table("certify on more classes, with a fifth kept for a test", map(row, sources, sources.values()))
+
+
+def one_draw(tasks: list[Task], published: pd.DataFrame, options: argparse.Namespace) -> None:
+    def measured(task: Task, split_seed: int) -> dict:
+        post = gp.sample(task.train, split_seed=split_seed, draws=FEW_DRAWS, progress=False)
+        bounds = {of: post.certificate(of=of).bound for of in ("gibbs", "draw", "vote")}
+        logistic = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+        return (
+            bounds | {"draw: test": post.evaluate(task.test).draw_risk} | held_out(logistic, task, split_seed)
+        )
+
+    rows = ({"task": task.name, **over_splits(partial(measured, task), options)} for task in tasks)
+    frame = print_table("One draw of a linear model", rows)
+    print_means("mean", frame)
+    print(f"\nThe draw's bound is at most {(frame['draw'] / frame['gibbs']).max():.3f} of the Gibbs bound.")
+    print(f"The hold-out is tighter on {(frame['hold-out'] < frame['draw']).sum()} of {len(frame)} tasks.")
+
+
+def local(tasks: list[Task], published: pd.DataFrame, options: argparse.Namespace) -> None:
+    def measured(task: Task, split_seed: int) -> dict:
+        swept = gp.sweep(task.train, split_seed=split_seed, particles=64, progress=False)
+        return {"global": swept.certificate().bound, "local": swept.local_bound().bound}
+
+    rows = (
+        {
+            "task": task.name,
+            "rows": float(len(task.train[1])),
+            **over_splits(partial(measured, task), options),
+        }
+        for task in tasks
+        if not task.is_image and task.name != "mushroom"
     )
+    print_table("The global certificate and the local estimate of a sweep", rows)
 
 
-def compared(task: Task) -> dict:
-    comparison = gp.compare(task.train, test=task.test, draws=FEW_DRAWS, progress=False)
-    figure, frame = comparison.plot(), comparison.to_frame()
-    figure.savefig(io.BytesIO())
-    plt.close(figure)
-    below = frame.index[frame["guaranteed"] & (frame["bound"] < frame["test_gibbs_risk"])]
-    cells = {name: f"{row.bound:.3f} / {row.test_gibbs_risk:.3f}" for name, row in frame.iterrows()}
-    flags = ", ".join(f"{name} {BELOW}" for name in below)
-    return {"task": task.name, **cells, "price of pbgd3": frame.loc["pbgd3", "price"], "flags": flags}
-
-
-def compare(tasks: list[Task], published: pd.DataFrame, options: argparse.Namespace) -> None:
-    frame = print_table("compare with Linear: bound / test Gibbs risk", map(compared, tasks))
-    print(f"\ncompare(...).plot() ran on {len(frame)} tasks, with draws={FEW_DRAWS}.")
-
-
-PARTS = {part.__name__: part for part in (gibbs_vs_pbgd, certify, many_classes, compare)}
+PARTS = {part.__name__: part for part in (gibbs_vs_pbgd, certify, many_classes, one_draw, local)}
 
 
 def main() -> None:
@@ -203,7 +196,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the data folder")
     parser.add_argument("--parts", nargs="+", choices=list(PARTS), default=list(PARTS))
     parser.add_argument("--tasks", nargs="+", help="the default is every task in the folder")
-    parser.add_argument("--timing", action="store_true", help="also print certify's seconds")
+    parser.add_argument("--splits", type=int, default=5, help="the split seeds to average over")
     options = parser.parse_args()
     known = sorted(path.name.removesuffix(".train.csv.gz") for path in options.data.glob("*.train.csv.gz"))
     if not (known and (options.data / "published.csv").is_file()):
@@ -211,7 +204,6 @@ def main() -> None:
     if unknown := sorted(set(options.tasks or ()) - set(known)):
         parser.error(f"there is no task {', '.join(unknown)}; the folder has {', '.join(known)}")
 
-    plt.switch_backend("agg")
     published = pd.read_csv(options.data / "published.csv").query("metric == 'bound'")
     tasks = [Task.load(options.data, name) for name in options.tasks or known]
     for part in options.parts:

@@ -1,4 +1,4 @@
-"""Print our figures beside the five published tables, as Markdown.
+"""Write our figures beside the five published tables to a CSV file, and print their means as Markdown.
 
     python -m benchmarks.learners.published_tables DATA [--tables mincq pbsc] [--tasks usvotes wdbc]
 
@@ -36,21 +36,14 @@ def measure(folder: Path, published: pd.DataFrame) -> pd.DataFrame:
     return published.assign(ours=ours)
 
 
-def markdown(rows: pd.DataFrame, methods: list[str]) -> str:
-    """One metric of one table. Each cell is "ours / published"."""
-    ours, theirs = (rows.pivot(index="dataset", columns="method", values=v) for v in ("ours", "value"))
-    methods = [method for method in methods if method in theirs]
-
-    def line(label: str, left: pd.Series, right: pd.Series) -> str:
-        cells = [f"{left[method]:.3f} / {right[method]:.3f}".replace("nan", "–") for method in methods]
-        return f"| {' | '.join([label, *cells])} |"
-
-    lines = [f"| task | {' | '.join(methods)} |", "|---" + "|--:" * len(methods) + "|"]
-    lines += [line(name, ours.loc[name], theirs.loc[name]) for name in theirs.index]
-    others = theirs.index != "usvotes"
-    if others.any():
-        label = "**mean**" if others.all() else "**mean without usvotes**"
-        lines.append(line(label, ours[others].mean(), theirs[others].mean()))
+def means(cells: pd.DataFrame) -> str:
+    """Each method's "ours / published", averaged over the tasks other than usvotes."""
+    cells = cells[cells["dataset"] != "usvotes"].dropna()
+    found = cells.groupby(["table", "method", "metric"], sort=False)[["ours", "published"]].mean()
+    texts = found.apply(lambda row: f"{row['ours']:.3f} / {row['published']:.3f}", axis=1)
+    lines = [f"| table | method | {' | '.join(METRICS.values())} |", "|---|---" + "|--:" * len(METRICS) + "|"]
+    for names in dict.fromkeys(key[:2] for key in texts.index):
+        lines.append(f"| {' | '.join([*names, *(texts.get((*names, metric), '') for metric in METRICS)])} |")
     return "\n".join(lines)
 
 
@@ -61,6 +54,8 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the data folder")
     parser.add_argument("--tables", nargs="+", choices=list(TABLES), default=list(TABLES))
     parser.add_argument("--tasks", nargs="+", help="the default is every task of each table")
+    parser.add_argument("--methods", nargs="+", help="the default is every method of each table")
+    parser.add_argument("--csv", type=Path, default=Path("docs/published.csv"), help="whose cells to renew")
     options = parser.parse_args()
     if not (options.data / "published.csv").is_file():
         parser.error(f"{options.data} has no published.csv")
@@ -73,13 +68,15 @@ def main() -> None:
             parser.error(f"these tables have no task {', '.join(unknown)}; they have {', '.join(known)}")
         published = published[published["dataset"].isin(options.tasks)]
 
-    results = measure(options.data, published)
-    for table in options.tables:
-        for metric, title in METRICS.items():
-            rows = results[(results["table"] == table) & (results["metric"] == metric)]
-            if len(rows):
-                print(f"### {table}: {title}, ours / published\n")
-                print(markdown(rows, list(TABLES[table])), end="\n\n")
+    if options.methods:
+        published = published[published["method"].isin(options.methods)]
+
+    cells = measure(options.data, published).rename(columns={"value": "published"}).round(3)
+    if options.csv.is_file():
+        keys = ["table", "dataset", "method", "metric"]
+        cells = pd.concat([pd.read_csv(options.csv), cells]).groupby(keys, sort=False, as_index=False).last()
+    cells.to_csv(options.csv, index=False, float_format="%.3f")
+    print(means(cells))
 
 
 if __name__ == "__main__":

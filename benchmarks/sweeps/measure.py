@@ -1,4 +1,4 @@
-"""Measure what a sweep costs, how accurate its log Z is, and how the local bound compares with the global.
+"""Measure what a sweep costs, and how accurate its log Z is.
 
 The data folder holds <task>.train.csv.gz and <task>.test.csv.gz, whose last column is `label`.
 The results are printed as Markdown. Every run uses the default options, unless a table says otherwise.
@@ -47,22 +47,6 @@ def accuracy_row(task: Task) -> list[str]:
     return cells
 
 
-def local_row(task: Task) -> list[str]:
-    swept = gp.sweep(task.train, test=task.test, progress=False)
-    overall, local = swept.certificate(), swept.local_bound()
-    pair = local.to_dict()
-    return [
-        task.name,
-        str(overall.m),
-        f"{swept.test_risk[swept.bound.argmin()]:.3f}",
-        f"{overall.bound:.3f}",
-        f"{local.bound:.3f}",
-        f"{local.bound - overall.bound:+.3f}",
-        f"{pair['lam']:.3g}, {pair['beta']:.2g}",
-        "passed" if swept.diagnostics.ok else "failed",
-    ]
-
-
 PARTS = {
     "speed": (
         f"A sweep of 50 temperatures, and a sample at the highest, {LAM:g} (compiled, medians of {REPEATS})",
@@ -74,11 +58,6 @@ PARTS = {
         ["task", "reference", "SMC, RMS", "SMC, worst", "integration, RMS", "integration, worst"],
         accuracy_row,
     ),
-    "local": (
-        "The global certificate and the local estimate, each with its search paid for (delta = 0.05)",
-        ["task", "m", "test risk", "global", "local", "local - global", "local's lam, beta", "checks"],
-        local_row,
-    ),
 }
 
 
@@ -88,19 +67,17 @@ def main() -> None:
     )
     parser.add_argument("data", type=Path, help="the data folder")
     parser.add_argument("--parts", nargs="+", choices=list(PARTS), default=list(PARTS))
-    parser.add_argument("--tasks", nargs="+", help="the default is wdbc and letter_do; for local, every task")
+    parser.add_argument("--tasks", nargs="+", help="the default is wdbc and letter_do")
     options = parser.parse_args()
     known = sorted(path.name.removesuffix(".train.csv.gz") for path in options.data.glob("*.train.csv.gz"))
     if not known:
         parser.error(f"{options.data} has no files named <task>.train.csv.gz")
-    names = {
-        part: options.tasks or (known if part == "local" else ["wdbc", "letter_do"]) for part in options.parts
-    }
-    if unknown := sorted(set().union(*names.values()) - set(known)):
+    names = options.tasks or ["wdbc", "letter_do"]
+    if unknown := sorted(set(names) - set(known)):
         parser.error(f"{options.data} has no task {', '.join(unknown)}; it has {', '.join(known)}")
     for part in options.parts:
         title, header, row = PARTS[part]
-        table(title, header, (row(Task.load(options.data, name)) for name in names[part]))
+        table(title, header, (row(Task.load(options.data, name)) for name in names))
 
 
 if __name__ == "__main__":
