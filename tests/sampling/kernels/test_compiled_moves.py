@@ -9,7 +9,6 @@ from gibbspost.sampling import anneal
 from gibbspost.sampling.fit import Fit
 from gibbspost.sampling.kernels import exact_hmc
 from gibbspost.sampling.kernels.bridge import Bridge
-from gibbspost.sampling.kernels.compiled.fitted import with_fit
 from gibbspost.sampling.kernels.elliptical import Elliptical
 from gibbspost.sampling.kernels.exact_hmc import ExactHMC, NearHMC
 from gibbspost.sampling.plan import Plan, unit_tuning
@@ -69,7 +68,7 @@ def poor(sampler, case, on_sphere):
     center = case.start.mean(axis=0) + np.array([0.3, -0.4, 0.2])
     tilted = (np.linalg.svd(center[:, None])[0][:, 1:] + 0.1 * center[:, None]) * [0.4, 1.5]
     factor = tilted if on_sphere else np.diag([0.5, 2, 1])
-    return with_fit(sampler.init_tuning(case.start[:500], None), Fit.along_axes(center, factor))
+    return Fit.along_axes(center, factor).into(sampler.init_tuning(case.start[:500], None))
 
 
 @pytest.mark.parametrize("kind", [Elliptical, NearHMC])
@@ -181,7 +180,7 @@ def test_skipping_far_rows_gives_the_full_energy(spread):
     sampler, center = Elliptical(problem.target), problem.setup.predictor.basis[0]
     fit = Fit.along_axes(center, 0.01 * np.linalg.svd(center[:, None])[0][:, 1:])
     z = fit.colour(spread * rng.standard_normal((200, 3)), rng)
-    tuning = with_fit(sampler.init_tuning(z, rng), fit).at(1e-3)
+    tuning = fit.into(sampler.init_tuning(z, rng)).at(1e-3)
     points = sampler.move(z, tuning, [rng])
     errors = (
         problem.setup.predictor.draws(points.z, None)["w"] @ (X * np.where(y, 1, -1)[:, None]).T <= 0
