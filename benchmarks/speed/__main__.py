@@ -1,21 +1,18 @@
-"""Measure the samplers' speed beside an earlier version and beside other libraries, and print Markdown.
+"""Measure the samplers' speed beside other libraries, or beside an earlier version, and print Markdown.
 
-    python -m benchmarks.speed DATA BASELINE [--parts calls peers] [--only wdbc] [--plot FILE]
+    python -m benchmarks.speed DATA [--parts calls peers] [--only wdbc] [--baseline PYTHON] [--plot FILE]
 
-DATA holds `<task>.train.csv.gz` for each task, and `large/<name>.csv.gz`, with the labels in `label`.
-BASELINE is a Python in which the earlier version is installed. The peers need `gibbspost[benchmarks]`.
-Run it on Linux, with nothing else running.
+DATA holds `<task>.train.csv.gz` for each task, and `large/<name>.csv.gz`, with the labels in `label`. The
+peers need `gibbspost[benchmarks]`. With a Python in which an earlier version is installed, the parts `calls`,
+`large` and `cold` run that too. Run it on Linux, with nothing else running.
 
-calls    least ESS a second of whole calls, beside the baseline
-peers    the same with 20,000 draws, beside BlackJAX, NumPyro's gradient-free kernels and emcee
-log_z    squared error × CPU time, beside the baseline and BlackJAX's tempered SMC
+calls    least ESS a second of whole calls on small problems
+peers    least ESS a second beside BlackJAX, NumPyro's gradient-free kernels and emcee
+log_z    squared error × CPU time, beside BlackJAX's tempered SMC
 events   one event of exact HMC, beside a plain pass over the same arrays
 start    the whole process of the command line
-cores    two cores over one
-bounds   the default bound on every task, beside the baseline
-checks   whether the default calls pass their checks on every task
-rows     100,000 to a million rows
-real     real data sets of up to 48,842 rows
+checks   whether the calls pass their checks on every task
+large    many rows, many columns and many classes
 cold     posteriors far colder than the pilot would choose
 """
 
@@ -33,25 +30,20 @@ PARTS = {
     "log_z": log_z.log_z,
     "events": events.events,
     "start": small.start,
-    "cores": small.cores,
-    "bounds": small.bounds,
     "checks": small.checks,
-    "rows": large.rows,
-    "real": large.real,
+    "large": large.large,
     "cold": large.cold,
 }
-# The others spend most of their time waiting for the baseline.
-USUAL = ["calls", "peers", "log_z", "events", "start", "cores", "bounds", "checks"]
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("data", type=Path)
-parser.add_argument("baseline")
-parser.add_argument("--parts", nargs="+", choices=PARTS, default=USUAL, help="default: up to checks")
+parser.add_argument("--baseline", help="the Python of an earlier version")
+parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
 parser.add_argument("--only", nargs="+", default=(), help="the tasks to run")
-parser.add_argument("--plot", type=Path, help="draw the parts calls and peers in this file")
+parser.add_argument("--plot", type=Path, help="draw the part peers in this file")
 options = parser.parse_args()
-if options.plot and not {"calls", "peers"} <= set(options.parts):
-    parser.error("--plot needs the parts calls and peers")
+if options.plot and "peers" not in options.parts:
+    parser.error("--plot needs the part peers")
 
 bench, found = Bench(options.data.resolve(), options.baseline, tuple(options.only)), {}
 for part in options.parts:
@@ -59,4 +51,4 @@ for part in options.parts:
     found[part] = PARTS[part](bench)
     print(f"{part} took {time.perf_counter() - began:.0f} s", file=sys.stderr)
 if options.plot:
-    plot.draw(found["calls"], found["peers"]).savefig(options.plot, dpi=110)
+    plot.draw(found["peers"]).savefig(options.plot, dpi=110)

@@ -22,12 +22,21 @@ class Bench:
     """`baseline` is the Python of the version to compare with, and `only` names the problems to run."""
 
     data: Path
-    baseline: str
+    baseline: str | None
     only: tuple[str, ...]
 
     @property
-    def pythons(self) -> tuple[str, str]:
-        return sys.executable, self.baseline
+    def pythons(self) -> list[str]:
+        return [sys.executable, *filter(None, [self.baseline])]
+
+    def whole(self, name: str, rows: str = "") -> Problem:
+        """A table in `large`, or its first `rows`."""
+        return Problem(name, f"{self.data / 'large' / name}.csv.gz{rows and '#'}{rows}")
+
+    @property
+    def larger(self) -> list[Problem]:
+        cases = self.whole("adult")._replace(name="all of adult"), self.task("waveform", "Stumps")
+        return self.chosen([*cases, self.task("ringnorm", "Kernel")])
 
     def chosen(self, problems: list[Problem]) -> list[Problem]:
         return [problem for problem in problems if not self.only or problem.name in self.only]

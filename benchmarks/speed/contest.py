@@ -2,6 +2,8 @@
 
 import statistics
 import sys
+import time
+from itertools import product
 
 import gibbspost as gp
 from benchmarks.output import table
@@ -22,9 +24,13 @@ def peers(bench: Bench) -> dict[str, list[float]]:
 
     rates = {}
 
-    def row(worker: Worker, case: Problem, lam: float) -> list[str]:
-        ours = worker.warm("sample", case, lam=lam, draws=DRAWS)
-        post = gp.sample(jobs.load(case.source), lam, model=getattr(gp, case.model)(), progress=False)
+    def row(worker: Worker, case: Problem, lam: float | None) -> list[str]:
+        """With no `lam`, the call is a default one, and is timed here as it gives the peers their starts."""
+        data, began = jobs.load(case.source), time.perf_counter()
+        post = gp.sample(data, lam or "auto", model=getattr(gp, case.model)(), progress=False)
+        ours = {"ess": post.diagnostics.ess, "seconds": time.perf_counter() - began}
+        ours = worker.warm("sample", case, lam=lam, draws=DRAWS) if lam else ours
+        lam = float(f"{post.lam:.3g}")
         results = [each for each in run_peers(PEERS, Density(posed(case), post), SECONDS) if not each.skipped]
         best = max(results, key=lambda each: each.rate)
         own, rival = rates[f"{case}, lam = {lam:g}"] = [ours["ess"] / ours["seconds"], best.rate]
@@ -39,6 +45,12 @@ def peers(bench: Bench) -> dict[str, list[float]]:
 
     with Worker(sys.executable) as worker:
         header = ["case", "lam", "ESS/s", "best peer", "its R-hat", "its ESS/s", "gain"]
-        table("20,000 draws, beside the best peer", header, (row(worker, *each) for each in bench.posteriors))
-    print(f"Geometric mean of the gain: {statistics.geometric_mean(a / b for a, b in rates.values()):.1f}\n")
+        for title, cases in (
+            ("20,000 draws", bench.posteriors),
+            ("Default calls", product(bench.larger, [None])),
+        ):
+            known = len(rates)
+            table(f"{title}, beside the best peer", header, (row(worker, *each) for each in cases))
+            gains = [own / rival for own, rival in list(rates.values())[known:]]
+            print(f"Geometric mean of the gain: {statistics.geometric_mean(gains or [1]):.1f}\n")
     return rates

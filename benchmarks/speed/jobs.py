@@ -22,19 +22,26 @@ import gibbspost as gp
 
 @lru_cache(1)
 def load(source: str) -> tuple[np.ndarray, np.ndarray]:
-    """A table whose labels are in `label`, or "flips:ROWS" or "overlap:ROWS".
+    """A table whose labels are in `label`, or its first rows as "PATH#ROWS"; "digits"; or made-up rows.
 
-    Those two have 20 Gaussian columns, labelled by a hyperplane. "flips" turns a tenth of the labels over,
-    and "overlap" adds Gaussian noise of half the score's spread.
+    "overlap:ROWS" has 20 Gaussian columns, labelled by a hyperplane after noise of half the score's spread.
+    "classes:ROWS" has three, and is labelled by the largest of five such noisy scores.
     """
-    noise, _, rows = source.partition(":")
-    if noise not in ("flips", "overlap"):
-        table = pd.read_csv(source)
+    kind, _, rows = source.partition(":")
+    if kind == "digits":
+        from sklearn.datasets import load_digits
+
+        return load_digits(return_X_y=True)
+    if kind not in ("classes", "overlap"):
+        path, _, rows = source.partition("#")
+        table = pd.read_csv(path, nrows=int(rows) if rows else None)
         return table.drop(columns="label").to_numpy(float), table["label"].to_numpy()
     rng = np.random.default_rng(0)
+    if kind == "classes":
+        X = rng.standard_normal((int(rows), 3))
+        scores = X @ rng.standard_normal((3, 5)) / np.sqrt(3)
+        return X, (scores + 0.5 * rng.standard_normal(scores.shape)).argmax(axis=1)
     w, X = rng.standard_normal(20), rng.standard_normal((int(rows), 20))
-    if noise == "flips":
-        return X, (X @ w > 0) ^ (rng.random(len(X)) < 0.1)
     return X, X @ w / np.linalg.norm(w) + 0.5 * rng.standard_normal(len(X)) > 0
 
 

@@ -1,4 +1,4 @@
-"""Many rows and cold posteriors, beside the baseline. Each call has a new process, for its peak memory."""
+"""Large problems and cold posteriors. Each call has a new process, for its peak memory."""
 
 import sys
 
@@ -6,59 +6,45 @@ from benchmarks.output import table
 from benchmarks.speed.bench import COLD, Bench, figure, mixing
 from benchmarks.speed.workers import Problem, Worker
 
-HEADER = [
-    "call",
-    "checks (R-hat, ESS)",
-    "bound",
-    "seconds",
-    "GB",
-    "baseline: checks",
-    "bound",
-    "seconds",
-    "gain",
-]
+HEADER = ["call", "checks (R-hat, ESS)", "bound", "seconds", "GB"]
+BASELINE = ["baseline: checks", "bound", "seconds", "GB", "gain"]
 
 
-def _alone(python: str, job: str, problem: Problem, **options) -> dict:
-    with Worker(python) as worker:
-        return worker.warm(job, problem, **options)
+def _cells(run: dict) -> list[str]:
+    if "stopped" in run:
+        return ["stopped", "–", f"over {figure(run['seconds'])}", "–"]
+    return [mixing(run), f"{run['bound']:.4f}", figure(run["seconds"]), f"{run['gb']:.2f}"]
 
 
-def _row(bench: Bench, job: str, problem: Problem, *, patience: float | None = None, **options) -> list[str]:
-    """The baseline is stopped once it has taken `patience` times our time. With 0 it is not run."""
-    ours = _alone(sys.executable, job, problem, **options)
-    name = ", ".join([f"{job}: {problem}", *(f"{key} = {value:g}" for key, value in options.items())])
-    cells = [name, mixing(ours), f"{ours['bound']:.4f}", figure(ours["seconds"]), f"{ours['gb']:.2f}"]
-    if patience == 0:
-        return [*cells, *"––––"]
-    theirs = _alone(bench.baseline, job, problem, limit=patience and patience * ours["seconds"], **options)
-    times = theirs["seconds"], theirs["seconds"] / ours["seconds"]
-    over, bound = ("over ", "–") if "stopped" in theirs else ("", f"{theirs['bound']:.4f}")
-    return [*cells, mixing(theirs), bound, *(over + figure(value) for value in times)]
+def _row(bench: Bench, job: str, problem: Problem, patience: float, options: dict) -> list[str]:
+    """The baseline is stopped once it has taken `patience` times our time."""
+    with Worker(sys.executable) as worker:
+        ours = worker.warm(job, problem, **options)
+    cells = [", ".join([f"{job}: {problem}", *(f"{key} = {value:g}" for key, value in options.items())])]
+    if bench.baseline is None:
+        return cells + _cells(ours)
+    with Worker(bench.baseline) as worker:
+        theirs = worker.warm(job, problem, limit=patience * ours["seconds"], **options)
+    gain = "over " * ("stopped" in theirs) + figure(theirs["seconds"] / ours["seconds"])
+    return [*cells, *_cells(ours), *_cells(theirs), gain]
 
 
-def _synthetic(noise: str, count: int) -> Problem:
-    return Problem(f"{noise} {count:,}", f"{noise}:{count}")
+def _table(bench: Bench, title: str, runs: list[tuple[str, Problem, float, dict]]) -> None:
+    rows = (_row(bench, *run) for run in runs if bench.chosen([run[1]]))
+    table(title, HEADER + BASELINE * bool(bench.baseline), rows)
 
 
-def rows(bench: Bench) -> None:
-    runs = [
-        ("sample", _synthetic("overlap", 100_000), 0),
-        ("sample", _synthetic("overlap", 200_000), None),
-        ("sample", _synthetic("flips", 200_000), None),
-        ("sample", _synthetic("overlap", 1_000_000), 0),
-        ("sweep", _synthetic("overlap", 200_000), 5),
-    ]
-    table("Many rows", HEADER, (_row(bench, job, problem, patience=most) for job, problem, most in runs))
+def _overlap(count: int) -> Problem:
+    return Problem(f"{count:,} × 20", f"overlap:{count}")
 
 
-def real(bench: Bench) -> None:
-    names = ("adult", "spambase", "svmguide1", "mammography")
-    problems = [Problem(name, str(bench.data / "large" / f"{name}.csv.gz")) for name in names]
-    problems = bench.chosen([*problems, bench.task("ringnorm", "Kernel")])
-    table("Larger real data", HEADER, (_row(bench, "sample", problem, patience=11) for problem in problems))
+def large(bench: Bench) -> None:
+    runs = [("sample", problem, 12) for problem in (*bench.larger, _overlap(1_000_000))]
+    runs += [("sweep", _overlap(200_000), 14), ("sample", Problem("five classes", "classes:2048"), 50)]
+    runs += [("sample", Problem("digits", "digits"), 3), ("sample", bench.whole("letter", "2000"), 2)]
+    _table(bench, "Large problems", [(*run, {}) for run in runs])
 
 
 def cold(bench: Bench) -> None:
-    runs = [(_synthetic("overlap", 20_000), 1.0), (bench.task("adult"), COLD)]
-    table("Cold posteriors", HEADER, (_row(bench, "sample", problem, lam=lam) for problem, lam in runs))
+    runs = [(_overlap(20_000), 1.0), (bench.task("adult"), COLD)]
+    _table(bench, "Cold posteriors", [("sample", problem, 2, {"lam": lam}) for problem, lam in runs])

@@ -1,4 +1,4 @@
-"""The squared error of one chain's log Z times its CPU time, beside the baseline and BlackJAX's SMC."""
+"""The squared error of one chain's log Z times its CPU time, beside BlackJAX's SMC."""
 
 import statistics
 import sys
@@ -6,7 +6,7 @@ import sys
 import numpy as np
 
 from benchmarks.output import table
-from benchmarks.speed.bench import Bench, figure
+from benchmarks.speed.bench import Bench, figure, pilots_lam
 from benchmarks.speed.density import posed, signed_rows
 from benchmarks.speed.workers import Problem, Worker
 from gibbspost.records.diagnostics import pooled_log_z
@@ -16,7 +16,7 @@ from gibbspost.sampling.pilot.search import Goal
 from gibbspost.sampling.seeds import Seed
 
 # Calls of four chains go on until they have taken this many CPU seconds, but there are two to eight of them.
-CPU_SECONDS = 10.0
+CPU_SECONDS = 5.0
 NO_DRAWS = {"draws": 1, "diagnose": False}
 
 
@@ -34,39 +34,23 @@ def log_z(bench: Bench) -> None:
 
     gains = []
 
-    def row(workers: tuple[Worker, Worker], case: Problem, lam: float) -> list[str]:
-        long = workers[0].call("sample", case, lam=lam, seed=99, particles=1024, moves=8, **NO_DRAWS)
+    def row(worker: Worker, case: Problem, lam: float) -> list[str]:
+        long = worker.call("sample", case, lam=lam, seed=99, particles=1024, moves=8, **NO_DRAWS)
         truth, error = pooled_log_z(np.array(long["chain_log_z"]))
 
         def cost(run: tuple[np.ndarray, float]) -> float:
             return np.mean((run[0] - truth) ** 2) * run[1]
 
-        runs, problem = [_chains(worker, case, lam) for worker in workers], posed(case)
+        runs, problem = [_chains(worker, case, lam)], posed(case)
         plan = make_plan(problem.target, Goal(lam, fine=True), Run(Seed(1), "hmc"), then_draw=False).plan
         rows, cpu = signed_rows(problem), max(runs[0][1], 0.25)
         runs.append(min((smc.estimates(rows, plan, *setting, cpu) for setting in smc.SETTINGS), key=cost))
-        gains.append([cost(run) / cost(runs[0]) for run in runs[1:]])
+        gains.append(cost(runs[1]) / cost(runs[0]))
         cells = [f"{np.sqrt(cost(run) / run[1]):.2f} in {figure(run[1])} s" for run in runs]
-        return [str(case), f"{lam:g}", f"{truth:.2f} ± {error:.2f}", *cells, *map(figure, gains[-1])]
+        return [str(case), f"{lam:g}", f"{truth:.2f} ± {error:.2f}", *cells, figure(gains[-1])]
 
-    header = [
-        "case",
-        "lam",
-        "log Z",
-        "RMS error",
-        "baseline",
-        "BlackJAX",
-        "gain on the baseline",
-        "on BlackJAX",
-    ]
-    with Worker(sys.executable) as first, Worker(bench.baseline) as second:
-        table(
-            "The error of one chain's log Z",
-            header,
-            (row((first, second), *each) for each in bench.posteriors),
-        )
-    print(
-        "Geometric means:",
-        *(figure(statistics.geometric_mean(each)) for each in zip(*gains, strict=True)),
-        "\n",
-    )
+    header = ["case", "lam", "log Z", "RMS error", "BlackJAX", "gain"]
+    with Worker(sys.executable) as worker:
+        cases = [(case, pilots_lam(case)) for case in bench.cases]
+        table("The error of one chain's log Z", header, (row(worker, *each) for each in cases))
+    print(f"Geometric mean of the gain: {figure(statistics.geometric_mean(gains))}\n")

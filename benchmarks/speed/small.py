@@ -1,33 +1,28 @@
-"""Problems of a few hundred rows, beside the baseline: whole calls, the command line and two cores."""
+"""Problems of a few hundred rows: whole calls, the command line, and the checks on every task."""
 
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import chain
 
 from benchmarks.output import table
 from benchmarks.speed.bench import Bench, figure, mixing
 from benchmarks.speed.workers import Problem, Worker, environment
 
 
-def calls(bench: Bench) -> dict[str, list[float]]:
-    """Returns each posterior's ESS a second: ours, then the baseline's."""
-    rates = {}
+def calls(bench: Bench) -> None:
+    def row(case: Problem, lam: float, workers: list[Worker]) -> list[str]:
+        runs = [worker.warm("sample", case, lam=lam) for worker in workers]
+        cells = ([mixing(run), figure(run["seconds"]), figure(run["ess"] / run["seconds"])] for run in runs)
+        return [str(case), f"{lam:g}", *chain(*cells)]
 
-    def row(case: Problem, lam: float, workers: tuple[Worker, Worker]) -> list[str]:
-        ours, theirs = runs = [worker.warm("sample", case, lam=lam) for worker in workers]
-        rate = rates[f"{case}, lam = {lam:g}"] = [run["ess"] / run["seconds"] for run in runs]
-        times = ours["seconds"], theirs["seconds"], *rate, rate[0] / rate[1]
-        return [str(case), f"{lam:g}", mixing(ours), *map(figure, times)]
-
-    with Worker(sys.executable) as first, Worker(bench.baseline) as second:
-        header = ["case", "lam", "checks (R-hat, ESS)", "seconds", "baseline", "ESS/s", "baseline", "gain"]
-        table("Whole warm calls", header, (row(*each, (first, second)) for each in bench.posteriors))
-    print(f"Geometric mean of the gain: {statistics.geometric_mean(a / b for a, b in rates.values()):.1f}\n")
-    return rates
+    with ExitStack() as stack:
+        workers = [stack.enter_context(Worker(python)) for python in bench.pythons]
+        header = ["case", "lam", *["checks (R-hat, ESS)", "seconds", "ESS/s"] * len(workers)]
+        table("Whole warm calls", header, (row(*each, workers) for each in bench.posteriors))
 
 
 def start(bench: Bench) -> None:
@@ -46,42 +41,20 @@ def start(bench: Bench) -> None:
     table("The whole process of `gibbspost sample` on wdbc", ["version", "first use (s)", "later (s)"], rows)
 
 
-def cores(bench: Bench) -> None:
-    allowed = sorted(os.sched_getaffinity(0))
-    longer = [bench.task("waveform", "Stumps"), Problem("overlap", "overlap:200000")]
-
-    def rows(workers: tuple[Worker, Worker]) -> Iterator[list[str]]:
-        for case in [*bench.cases, *bench.chosen(longer)]:
-            one, two = (worker.warm("sample", case)["seconds"] for worker in workers)
-            yield [str(case), f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}"]
-
-    with Worker(sys.executable, allowed[:1]) as first, Worker(sys.executable, allowed[:2]) as second:
-        table("Two cores over one", ["case", "one core (s)", "two (s)", "gain"], rows((first, second)))
-
-
-def bounds(bench: Bench) -> None:
-    def row(task: Problem, workers: tuple[Worker, Worker]) -> list[str]:
-        ours, theirs = (worker.call("sample", task)["bound"] for worker in workers)
-        return [task.name, f"{ours:.4f}", f"{theirs:.4f}", f"{ours / theirs - 1:+.1%}"]
-
-    with Worker(sys.executable) as first, Worker(bench.baseline) as second:
-        rows = (row(task, (first, second)) for task in bench.tasks("Linear"))
-        table("Default bounds", ["task", "bound", "baseline", "change"], rows)
-
-
 def checks(bench: Bench) -> None:
-    def row(worker: Worker, job: str, model: str) -> list[str]:
-        runs = {task.name: worker.call(job, task) for task in bench.tasks(model)}
+    def row(worker: Worker, job: str, model: str, options: dict) -> list[str]:
+        runs = {task.name: worker.call(job, task, **options) for task in bench.tasks(model)}
         slowest = max(runs, key=lambda name: runs[name]["seconds"])
         return [
-            f"{job}, {model}",
+            ", ".join([job, model, *(f"{key}={value}" for key, value in options.items())]),
             f"{sum(run['ok'] for run in runs.values())} of {len(runs)}",
             "; ".join(f"{name}: {run['problems'][0]}" for name, run in runs.items() if not run["ok"]),
             figure(statistics.median(run["seconds"] for run in runs.values())),
             f"{figure(runs[slowest]['seconds'])} ({slowest})",
         ]
 
-    verbs = [("sample", "Linear"), ("sample", "Stumps"), ("sample", "Kernel"), ("sweep", "Linear")]
+    verbs = [("sample", model, {}) for model in ("Linear", "Stumps", "Kernel")]
+    verbs += [("sample", "Linear", {"lam": 1.0}), ("sweep", "Linear", {})]
     with Worker(sys.executable) as worker:
         header = ["call", "pass their checks", "the others", "median seconds", "most seconds"]
         table("Every task, with default options", header, (row(worker, *verb) for verb in verbs))

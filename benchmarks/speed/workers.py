@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 # A short call is repeated with other seeds until it has taken this many seconds in all.
-PATIENCE = 4.0
+PATIENCE = 3.0
 
 
 class Problem(NamedTuple):
