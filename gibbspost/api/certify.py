@@ -64,6 +64,17 @@ def certify(
         loss: `"zero_one"` or a `Loss.costs`. The prior's mean then names the class of least expected cost.
 
     The other options are `sample`'s. With `reserve=0` the certificate is only an estimate.
+
+    Returns:
+        The winner's `Posterior`, whose certificates pay for the whole list.
+
+    Raises:
+        ValueError: If the target is not classes, the loss is not one of those above, or no candidate can
+            serve the data.
+
+    Examples:
+        >>> gp.certify((X, y), draws=10).certificate().method
+        'catoni'
     """
     delta, method = check_delta(delta), check_option("method", method, GIBBS_METHODS)
     loss = check_loss(loss)

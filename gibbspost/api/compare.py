@@ -74,6 +74,18 @@ def compare(
             each is fitted, with its own model and this call's split.
 
     The other options are `sample`'s.
+
+    Returns:
+        A `Comparison`.
+
+    Raises:
+        ValueError: If the data does not have two classes, PBGD does not take the model, or `learners` comes
+            with a list of `lam`.
+
+    Examples:
+        >>> curves = gp.compare((X, y), lam=[0.3, 1.0], particles=32)
+        >>> len(curves.to_frame())
+        4
     """
     lams = check_lams(lam) if is_list(lam) else None
     chosen = None if lams else check_lam(lam)

@@ -97,6 +97,20 @@ def holdout(
             default is the column that it was fitted with. `False` says that the rows are independent.
 
     Nothing is fitted, split or drawn, so `reserve`, `split_seed`, `seed` and `progress` have no effect.
+
+    Returns:
+        A `Certificate`, whose `of` is `"classifier"`.
+
+    Raises:
+        ValueError: If the loss has no range or needs scores, or a predictor does not give one answer a row in
+            the labels' own terms.
+
+    Examples:
+        >>> rule = lambda X: X[:, 0] > 0
+        >>> gp.holdout(rule, (X, y)).method
+        'binomial'
+        >>> gp.holdout(rule, (X, y), against=lambda X: X[:, 1] > 0).method
+        'relative'
     """
     delta = check_delta(delta)
     for name, value in {

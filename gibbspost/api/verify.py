@@ -55,6 +55,14 @@ def verify(
 
     Raises:
         ValueError: If anything differs. The message names each thing, with both values.
+
+    Returns:
+        The recomputed `Certificate` of `predict_gibbs`.
+
+    Examples:
+        >>> post = gp.sample((X, y), 1.0, draws=10)
+        >>> gp.verify(post, (X, y)).guaranteed
+        True
     """
     return usual_certificates(verified(result, data, target, drop, groups, sample_weight))["gibbs"]
 

@@ -14,6 +14,16 @@ def gaussian_linear(
 
     These are exact for the posterior N(w, I) and the prior N(prior_mean, I) over classifiers sign(v.x), so
     `seeger(risk, kl, m, delta)` is a certificate. Labels are ±1. A row of zeros is a tie, and so an error.
+
+    Returns:
+        The empirical Gibbs risk, and the KL in nats.
+
+    Raises:
+        ValueError: If the shapes do not agree, a value is not finite, or a label is not ±1.
+
+    Examples:
+        >>> np.round(gp.bounds.gaussian_linear([[1, 0], [-1, 1]], [1, -1], [2, 0]), 4).tolist()
+        [0.0507, 2.0]
     """
     from scipy.special import ndtr
 

@@ -60,6 +60,16 @@ def general_log_moment(m: int, divergence: Divergence) -> float:
 
     A building block of certificates. `divergence(q, p)` is D: jointly convex, finite on the unit square, and
     elementwise on NumPy arrays. The supremum is enclosed by branch and bound, in time proportional to m.
+
+    Returns:
+        An upper bound on ln I, in nats.
+
+    Raises:
+        ValueError: If the divergence is not finite and elementwise, or an argument is out of its range.
+
+    Examples:
+        >>> round(gp.bounds.general_log_moment(50, lambda q, p: 2 * (q - p) ** 2), 4)
+        1.3077
     """
     from scipy.special import gammaln
 
@@ -87,6 +97,16 @@ def general(risk: float, kl: float, m: int, delta: float, divergence: Divergence
 
     A certificate, provided that D = `divergence` is jointly convex and was chosen without the data. Neither
     condition can be checked here.
+
+    Returns:
+        The bound on the Gibbs risk, at most 1.
+
+    Raises:
+        ValueError: If the divergence is not finite and elementwise, or an argument is out of its range.
+
+    Examples:
+        >>> round(gp.bounds.general(0.1, 5.0, 50, 0.05, lambda q, p: 2 * (q - p) ** 2), 4)
+        0.405
     """
     risk, kl, m = check.unit("risk", risk), check.budget("kl", kl), check.count("m", m)
     budget = up((kl + check.log_inverse(delta) + general_log_moment(m, divergence)) / m)

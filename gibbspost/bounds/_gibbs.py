@@ -17,6 +17,16 @@ def expected_risk(risk: float, kl: float, m: int, lam: float, *, linear: bool = 
 
     A bound on an average over data sets, not a certificate: `risk` and `kl` are averages too.
     `linear` gives the weaker B/(1 - e^-lam).
+
+    Returns:
+        The bound on the average risk, at most 1.
+
+    Raises:
+        ValueError: If an argument is NaN or out of its range.
+
+    Examples:
+        >>> round(gp.bounds.expected_risk(0.1, 5.0, 1000, 0.4), 4)
+        0.1335
     """
     return catoni(risk, kl, m, 1.0, check.positive("lam", lam), linear=linear)
 
@@ -26,6 +36,16 @@ def optimal_lam(risk: float, kl: float, m: int, *, approximate: bool = False) ->
 
     It minimises `expected_risk`, a bound on an average, which then equals p. `approximate` gives
     sqrt(2 kl/(m risk (1 - risk))). A lam computed from one data set is not a valid c for `catoni`.
+
+    Returns:
+        The inverse temperature, per example.
+
+    Raises:
+        ValueError: If risk is not strictly between 0 and 1, or another argument is out of its range.
+
+    Examples:
+        >>> round(gp.bounds.optimal_lam(0.1, 5.0, 1000), 4)
+        0.3194
     """
     q, budget = check.unit("risk", risk), check.budget("kl", kl) / check.count("m", m)
     if q in (0, 1):
@@ -44,6 +64,16 @@ def deviation(log_z_lam: float, m: int, lam: float, delta: float, *, kl_to_gibbs
 
     A certificate, provided that lam was chosen without the data and `log_z_lam` is exact or a lower bound.
     The default is the Gibbs posterior itself, rho = Q_lam.
+
+    Returns:
+        The bound on the Gibbs risk, at most 1.
+
+    Raises:
+        ValueError: If an argument is NaN or out of its range.
+
+    Examples:
+        >>> round(gp.bounds.deviation(-45.0, 1000, 0.4, 0.05), 4)
+        0.1421
     """
     energy = sum_up(check.budget("kl_to_gibbs", kl_to_gibbs), -check.finite("log_z_lam", log_z_lam))
     return catoni(0.0, energy, m, delta, check.positive("lam", lam))
@@ -56,6 +86,16 @@ def expected_local(
 
     A bound on an average over data sets, not a certificate: the two logs and `kl_to_gibbs` are averages too.
     Needs 0 <= beta < 1 - e^-lam.
+
+    Returns:
+        The bound on the average risk, at most 1.
+
+    Raises:
+        ValueError: If an argument is out of its range, or beta lies outside its region.
+
+    Examples:
+        >>> round(gp.bounds.expected_local(-45.0, -6.0, 1000, 0.4, 0.03), 4)
+        0.1301
     """
     m, lam, beta = check.count("m", m), check.positive("lam", lam), check.finite("beta", beta)
     alpha = down(-math.expm1(-lam))
@@ -78,6 +118,17 @@ def oracle(
 
     Needs the true risks of a finite class, and bounds an average over data sets. Q*_t is the Gibbs measure
     of the true risk. beta = 0 is Catoni's non-random bound, and 0 < beta < 1 - e^-lam its local form.
+
+    Returns:
+        The bound on the average risk, at most 1.
+
+    Raises:
+        ValueError: If the weights do not sum to 1, the arrays differ in length, or a temperature lies outside
+            its region.
+
+    Examples:
+        >>> round(gp.bounds.oracle([0.1, 0.3], [0.5, 0.5], 1000, 0.4), 4)
+        0.1234
     """
     risks = check.unit_array("true_risks", check.vector("true_risks", true_risks))
     prior = check.distribution("prior_weights", prior_weights, risks.size)
@@ -91,6 +142,16 @@ def mutual_information(posteriors: ArrayLike) -> float:
 
     An average over data sets, not a certificate. Each row of `posteriors` is the posterior over a finite
     class for one of several equally likely data sets. Sampled data sets underestimate it on average.
+
+    Returns:
+        The information, in nats.
+
+    Raises:
+        ValueError: If posteriors is not a matrix whose rows are distributions.
+
+    Examples:
+        >>> round(gp.bounds.mutual_information([[0.9, 0.1], [0.1, 0.9]]), 4)
+        0.3681
     """
     rho = check.array("posteriors", posteriors)
     if rho.ndim != 2 or rho.size == 0:
@@ -106,5 +167,15 @@ def free_energy(log_z: float, m: int, lam: float) -> float:
     """F(lam) = -ln Z(lam)/(m lam) = min_Q [r(Q) + KL(Q || P)/(m lam)], for lam > 0  (E4).
 
     A property of the data set, not a bound. As lam falls to 0 it tends to the prior's empirical risk.
+
+    Returns:
+        The free energy, in the units of the loss.
+
+    Raises:
+        ValueError: If an argument is NaN or out of its range.
+
+    Examples:
+        >>> round(gp.bounds.free_energy(-45.0, 1000, 0.4), 4)
+        0.1125
     """
     return -check.finite("log_z", log_z) / (check.count("m", m) * check.positive("lam", lam))

@@ -19,6 +19,16 @@ def seeger(risk: float, kl: float, m: int, delta: float) -> float:
 
     A certificate: with probability 1 - delta over m i.i.d. examples it holds for every posterior at once.
     `risk` is the posterior's empirical Gibbs risk, and `kl` its divergence from a prior fixed in advance.
+
+    Returns:
+        The bound on the Gibbs risk, at most 1.
+
+    Raises:
+        ValueError: If an argument is NaN or out of its range.
+
+    Examples:
+        >>> round(gp.bounds.seeger(0.1, 5.0, 1000, 0.05), 4)
+        0.152
     """
     return kl_upper(check.unit("risk", risk), seeger_budget(kl, m, delta))
 
@@ -27,6 +37,16 @@ def mcallester(risk: float, kl: float, m: int, delta: float) -> float:
     """R(Q) <= risk + sqrt((kl + ln(xi(m)/delta))/(2m))  (G3).
 
     A certificate, on the same event as `seeger` and never tighter.
+
+    Returns:
+        The bound on the Gibbs risk, at most 1.
+
+    Raises:
+        ValueError: If an argument is NaN or out of its range.
+
+    Examples:
+        >>> round(gp.bounds.mcallester(0.1, 5.0, 1000, 0.05), 4)
+        0.1765
     """
     return as_risk(check.unit("risk", risk) + up(math.sqrt(seeger_budget(kl, m, delta) / 2), 1e-12))
 
@@ -35,6 +55,16 @@ def catoni(risk: float, kl: float, m: int, delta: float, c: float, *, linear: bo
     """R(Q) <= (1 - e^-B)/(1 - e^-c), where B = c risk + (kl + ln(1/delta))/m  (G4).
 
     A certificate, provided that c > 0 was chosen without the data. `linear` gives the weaker B/(1 - e^-c).
+
+    Returns:
+        The bound on the Gibbs risk, at most 1.
+
+    Raises:
+        ValueError: If an argument is NaN or out of its range.
+
+    Examples:
+        >>> round(gp.bounds.catoni(0.1, 5.0, 1000, 0.05, c=0.4), 4)
+        0.1421
     """
     risk, kl, m = check.unit("risk", risk), check.budget("kl", kl), check.count("m", m)
     c = check.positive("c", c)
@@ -46,6 +76,16 @@ def binomial(errors: int, m: int, delta: float) -> float:
     """The largest p with Pr[Binomial(m, p) <= errors] >= delta (Clopper and Pearson's upper limit).
 
     A certificate for the 0-1 risk of one predictor that was chosen without these m examples.
+
+    Returns:
+        The bound on the error rate.
+
+    Raises:
+        ValueError: If errors is not a whole number from 0 to m, or delta is outside (0, 1].
+
+    Examples:
+        >>> round(gp.bounds.binomial(10, 200, 0.05), 4)
+        0.0833
     """
     from scipy.special import betaincc, betainccinv
 
@@ -68,5 +108,15 @@ def vote_factor_two(gibbs_bound: float) -> float:
     """R(majority vote) <= 2 R(Q), for the 0-1 loss and any number of classes  (G5).
 
     A certificate whenever `gibbs_bound` is one, at the same delta. Ties count as errors.
+
+    Returns:
+        The bound on the vote's risk, at most 1.
+
+    Raises:
+        ValueError: If gibbs_bound is outside [0, 1].
+
+    Examples:
+        >>> round(gp.bounds.vote_factor_two(0.15), 4)
+        0.3
     """
     return min(1.0, 2 * check.unit("gibbs_bound", gibbs_bound))

@@ -58,8 +58,19 @@ def thermodynamic_integration(
     An estimate, not a bound, and so is its error, which covers discretisation only.
 
     `lams` is an increasing ladder that starts at 0. `risks` and `variances` hold the mean and variance of the
-    empirical risk under Q_lam, with the ladder on their last axis. Returns (log_z, error) at each rung. With
-    `at`, temperatures inside the ladder in any order, the last axis is replaced by the shape of `at`.
+    empirical risk under Q_lam, with the ladder on their last axis.
+
+    Returns:
+        (log_z, error) at each rung. With `at`, temperatures inside the ladder in any order, the last axis is
+            replaced by the shape of `at`.
+
+    Raises:
+        ValueError: If the ladder does not rise from 0, the shapes do not agree, or `at` lies outside the
+            ladder.
+
+    Examples:
+        >>> np.round(gp.bounds.thermodynamic_integration([0, 0.1], [0.3, 0.3], [0, 0], 100)[0], 4).tolist()
+        [0.0, -3.0]
     """
     lams, m = check.vector("lams", lams), check.count("m", m)
     if lams[0] != 0 or (np.diff(lams) <= 0).any():

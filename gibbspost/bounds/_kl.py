@@ -58,6 +58,16 @@ def kl_upper(q: float, budget: float) -> float:
     """The largest p in [0, 1] with kl(q, p) = q ln(q/p) + (1-q) ln((1-q)/(1-p)) <= budget.
 
     A building block of certificates. The result is never below the exact value.
+
+    Returns:
+        A number from q to 1.
+
+    Raises:
+        ValueError: If an argument is NaN or out of its range.
+
+    Examples:
+        >>> round(gp.bounds.kl_upper(0.1, 0.02), 4)
+        0.1704
     """
     q, budget = check.unit("q", q), check.budget("budget", budget)
     if budget == 0 or q == 1:
@@ -71,6 +81,16 @@ def kl_lower(q: float, budget: float) -> float:
     """The smallest p in [0, 1] with kl(q, p) <= budget.
 
     A building block of certificates. The result is never above the exact value.
+
+    Returns:
+        A number from 0 to q.
+
+    Raises:
+        ValueError: If an argument is NaN or out of its range.
+
+    Examples:
+        >>> round(gp.bounds.kl_lower(0.1, 0.02), 4)
+        0.0506
     """
     q, budget = check.unit("q", q), check.budget("budget", budget)
     if budget == 0:
@@ -84,6 +104,16 @@ def xi(m: int) -> float:
     """xi(m) = sum_k C(m, k) (k/m)^k (1 - k/m)^(m-k), rounded up. It lies between sqrt(m) and 2 sqrt(m).
 
     A building block of certificates: the largest value of E exp(m kl(r, R)) over m examples.
+
+    Returns:
+        The moment itself, and not its logarithm.
+
+    Raises:
+        ValueError: If m is not a whole number of at least 1.
+
+    Examples:
+        >>> round(gp.bounds.xi(100), 4)
+        13.21
     """
     return _xi(check.count("m", m))
 

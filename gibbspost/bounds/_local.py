@@ -85,6 +85,16 @@ def local(
 
     A certificate, provided that lam, beta and eta were chosen without the data, `log_z_beta` is exact or an
     upper bound, and `log_z_lam` is exact or a lower bound. From sampled ln Z it is only an estimate (S4).
+
+    Returns:
+        The bound on the Gibbs risk, at most 1.
+
+    Raises:
+        ValueError: If an argument is out of its range, or beta lies outside its region.
+
+    Examples:
+        >>> round(gp.bounds.local(-45.0, -6.0, 1000, 0.4, 0.03, 0.05), 4)
+        0.1463
     """
     t, m = temperatures(lam, beta, eta), check.count("m", m)
     return t.invert((log_z_drop(log_z_lam, log_z_beta) + t.c * check.log_inverse(delta)) / m, linear=linear)
@@ -95,6 +105,16 @@ def localized_kl(risk: float, kl: float, log_z_beta: float, m: int, beta: float)
 
     An identity, not a bound. Q_beta depends on the data, so passing the result to `seeger` or `catoni` does
     not give a certificate: use `local_posterior`.
+
+    Returns:
+        The divergence, in nats.
+
+    Raises:
+        ValueError: If an argument is NaN or out of its range.
+
+    Examples:
+        >>> round(gp.bounds.localized_kl(0.1, 5.0, -6.0, 1000, 0.03), 4)
+        2.0
     """
     energy = check.non_negative("beta", beta) * check.count("m", m) * check.unit("risk", risk)
     return max(0.0, sum_up(check.budget("kl", kl), energy, check.finite("log_z_beta", log_z_beta)))
@@ -116,6 +136,16 @@ def local_posterior(
 
     `kl` is the divergence from the prior; g, c and the options are those of `local`. A certificate, provided
     that lam, beta and eta were chosen without the data and `log_z_beta` is exact or an upper bound.
+
+    Returns:
+        The bound on the Gibbs risk, at most 1.
+
+    Raises:
+        ValueError: If an argument is out of its range, or beta lies outside its region.
+
+    Examples:
+        >>> round(gp.bounds.local_posterior(0.1, 5.0, -6.0, 1000, 0.4, 0.03, 0.05), 4)
+        0.1463
     """
     t, risk, m = temperatures(lam, beta, eta), check.unit("risk", risk), check.count("m", m)
     complexity = localized_kl(risk, kl, log_z_beta, m, beta) + t.c * check.log_inverse(delta)

@@ -15,6 +15,16 @@ def margin_constants(loss: str, scale: float) -> tuple[float, float]:
 
     The constants of the certificate `margin_loss`. `loss` is "exponential", exp(-M/scale), or "quadratic",
     (1 - M/scale)^2. A constant too large for a float is returned as inf.
+
+    Returns:
+        The pair (c_a, kbar).
+
+    Raises:
+        ValueError: If the loss is unknown, or the scale is not positive.
+
+    Examples:
+        >>> np.round(gp.bounds.margin_constants("quadratic", 1.0), 4).tolist()
+        [3.0, 1.3333]
     """
     rate = 1 / check.positive("scale", scale)
     if loss == "exponential":
@@ -40,6 +50,16 @@ def margin_loss(
     A certificate for the true mean margin loss L, and so for the risk of the vote, provided that the voters
     lie in [-1, 1] and that `loss`, `scale` and `c` were chosen without the data. p is `seeger`, or `catoni`
     (with `linear`) when `c` is given. L can exceed 1, so the result is not capped, and it is inf when c_a is.
+
+    Returns:
+        The bound on the mean margin loss.
+
+    Raises:
+        ValueError: If the loss is unknown, `linear` lacks `c`, or an argument is out of its range.
+
+    Examples:
+        >>> round(gp.bounds.margin_loss(0.35, 0.5, 10_000, 0.05, loss="quadratic", scale=1.0), 4)
+        0.4714
     """
     c_a, kbar = margin_constants(loss, scale)
     if linear and c is None:

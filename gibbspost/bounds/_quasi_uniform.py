@@ -17,6 +17,16 @@ def quasi_uniform(
 
     A transform, not a bound. w_j = Q(h_j) - Q(-h_j). With `margin` and `voter_margins`, the means of
     y h_j(x), the result is shrunk further, until its empirical margin equals `margin`.
+
+    Returns:
+        The scaled weights.
+
+    Raises:
+        ValueError: If w is all zeros, or the margin cannot be reached.
+
+    Examples:
+        >>> np.round(gp.bounds.quasi_uniform([4, -1]), 4).tolist()
+        [0.5, -0.125]
     """
     w = check.vector("w", w)
     if not w.any():
@@ -39,6 +49,16 @@ def quasi_uniform_kl(w: ArrayLike) -> float:
     """KL = mean_j kl((1 + n w_j)/2, 1/2), from the uniform prior over n voters and their negatives  (X2).
 
     An identity, for use in a certificate. It lies between (n/2)|w|^2 and n ln(2) |w|^2. Needs |w_j| <= 1/n.
+
+    Returns:
+        The divergence, in nats.
+
+    Raises:
+        ValueError: If a weight lies outside ±1/n.
+
+    Examples:
+        >>> round(gp.bounds.quasi_uniform_kl([0.5, -0.125]), 4)
+        0.3624
     """
     w = check.vector("w", w)
     u = np.abs(w) * w.size

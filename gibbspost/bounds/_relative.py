@@ -30,6 +30,16 @@ def relative(worse: float, better: float, kl: float, m: int, delta: float, eta: 
 
     A certificate for the 0-1 loss, provided that the baseline and eta, in (0, 1), were chosen without the
     data. It is negative where it proves a gain.
+
+    Returns:
+        The bound on the difference, from -1 to 1.
+
+    Raises:
+        ValueError: If worse + better exceeds 1, or an argument is out of its range.
+
+    Examples:
+        >>> round(gp.bounds.relative(0.01, 0.06, 5.0, 2000, 0.05, eta=0.3), 4)
+        -0.0274
     """
     worse = check.unit("worse", worse)
     better = check.unit("better", better)

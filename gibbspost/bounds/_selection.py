@@ -35,6 +35,16 @@ def mixture_kl(weights: ArrayLike, prior_weights: ArrayLike, kls: ArrayLike) -> 
 
     With the mixture's empirical risk, any global bound turns it into a certificate. It is infinite when a
     model of prior weight 0 has weight. A negative total becomes 0.
+
+    Returns:
+        The divergence, in nats.
+
+    Raises:
+        ValueError: If the weights do not sum to 1, or the arrays differ in length.
+
+    Examples:
+        >>> round(gp.bounds.mixture_kl([0.9, 0.1], [0.5, 0.5], [3.0, 8.0]), 4)
+        3.8681
     """
     nu, mu = _weights(weights, prior_weights)
     kept = nu > 0
@@ -48,6 +58,16 @@ def local_weights(
     """Weights proportional to prior_weights_k (Z_k(lam)/Z_k(beta))^(1/c).
 
     They minimise the certificates `partially_local` and `two_step`, for c = 1 + beta/eta.
+
+    Returns:
+        One weight for each model. They sum to 1.
+
+    Raises:
+        ValueError: If the weights do not sum to 1, or the arrays differ in length.
+
+    Examples:
+        >>> np.round(gp.bounds.local_weights([0.5, 0.5], [-45, -50], [-6, -7]), 4).tolist()
+        [0.8808, 0.1192]
     """
     mu = check.distribution("prior_weights", prior_weights)
     exponents = -_drops(log_z_lam, log_z_beta, mu.size) / check.positive("c", c)
@@ -73,6 +93,18 @@ def partially_local(
 
     Here d_k = ln Z_k(beta) - ln Z_k(lam), g and c are those of `local`, and model k predicts with its Gibbs
     posterior at lam. A certificate for all weights at once, under the conditions of `local`.
+
+    Returns:
+        The bound on the mixture's risk, at most 1.
+
+    Raises:
+        ValueError: If the weights do not sum to 1, the arrays differ in length, or a temperature lies outside
+            its region.
+
+    Examples:
+        >>> weights = [0.9, 0.1], [0.5, 0.5]
+        >>> round(gp.bounds.partially_local(*weights, [-45, -50], [-6, -7], 1000, 0.4, 0.03, 0.05), 4)
+        0.1499
     """
     t, m = temperatures(lam, beta, eta), check.count("m", m)
     nu, mu = _weights(weights, prior_weights)
@@ -84,6 +116,16 @@ def two_step_temperatures(lam: float, beta: float, *, eta: float | None = None) 
     """(gamma, zeta) = (eta (1 - e^-lam)/(e^eta - 1), -ln(1 - beta (e^eta - 1)/eta))  (M2).
 
     The two further temperatures, both below lam, at which the certificate `two_step` needs ln Z.
+
+    Returns:
+        The pair (gamma, zeta).
+
+    Raises:
+        ValueError: If an argument is out of its range, or beta lies outside its region.
+
+    Examples:
+        >>> np.round(gp.bounds.two_step_temperatures(0.4, 0.03), 4).tolist()
+        [0.3248, 0.0309]
     """
     t = temperatures(lam, beta, eta)
     return down(t.alpha * (t.eta / math.expm1(t.eta) if t.eta else 1.0)), up(-math.log1p(-t.b))
@@ -112,6 +154,19 @@ def two_step(
 
     A certificate for all weights at once, provided that lam, beta, eta and xi_mod were chosen without the
     data, and that ln Z is exact, or bounded from above at beta and gamma and from below at lam and zeta.
+
+    Returns:
+        The bound on the mixture's risk, at most 1.
+
+    Raises:
+        ValueError: If the weights do not sum to 1, the arrays differ in length, or a temperature lies outside
+            its region.
+
+    Examples:
+        >>> weights = [0.9, 0.1], [0.5, 0.5]
+        >>> log_z = [-45, -50], [-6, -7], [-37, -41], [-6.2, -7.2]
+        >>> round(gp.bounds.two_step(*weights, *log_z, 1000, 0.4, 0.03, 0.05, 0.05), 4)
+        0.1672
     """
     t, m, xi_mod = temperatures(lam, beta, eta), check.count("m", m), check.finite("xi_mod", xi_mod)
     nu, mu = _weights(weights, prior_weights)

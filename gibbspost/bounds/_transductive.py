@@ -62,6 +62,16 @@ def transductive(risk: float, kl: float, m: int, batch: int, delta: float) -> fl
 
     A certificate for the mean loss on `batch` other examples, provided that the m certified ones are a
     uniformly random subset of all m + batch. The examples need not be independent, or random at all.
+
+    Returns:
+        The bound on the others' mean loss, at most 1.
+
+    Raises:
+        ValueError: If an argument is NaN or out of its range.
+
+    Examples:
+        >>> round(gp.bounds.transductive(0.1, 10.0, 500, 4500, 0.05), 4)
+        0.2036
     """
     risk = check.unit("risk", risk)
     m = check.count("m", m)

@@ -54,6 +54,16 @@ def c_bound(mu1: float, mu2: float) -> float:
     """R(vote) <= 1 - mu1^2/mu2 if mu1 > 0, and 1 otherwise  (V1).
 
     Needs the true first and second moments of the margin. From empirical moments it is not a certificate.
+
+    Returns:
+        The bound on the vote's risk, at most 1.
+
+    Raises:
+        ValueError: If an argument is out of its range, or no vote has these moments.
+
+    Examples:
+        >>> round(gp.bounds.c_bound(0.6, 0.45), 4)
+        0.2
     """
     return as_risk(_cantelli(*_margin_moments(mu1, mu2)))
 
@@ -69,6 +79,16 @@ def c_bound_moments(risk: float, disagreement: float, kl: float, m: int, delta: 
     """R(vote) <= 1 - (1 - 2 R)^2/(1 - 2 d), at the largest R and least d that Seeger's bound allows  (V2).
 
     A certificate for ±1 voters. `risk` and `disagreement` are empirical, and each takes half of delta.
+
+    Returns:
+        The bound on the vote's risk, at most 1.
+
+    Raises:
+        ValueError: If an argument is out of its range, or no vote has these moments.
+
+    Examples:
+        >>> round(gp.bounds.c_bound_moments(0.2, 0.3, 2.0, 1000, 0.05), 4)
+        0.5605
     """
     risk, disagreement = check.unit("risk", risk), check.unit("disagreement", disagreement)
     _check_disagreement("disagreement", disagreement, risk)
@@ -80,6 +100,16 @@ def c_bound_joint(joint_error: float, disagreement: float, kl: float, m: int, de
 
     A certificate for ±1 voters. The region holds the three-outcome laws within a divergence
     (2 kl + ln((xi(m) + m)/delta))/m of the empirical `joint_error` and `disagreement`.
+
+    Returns:
+        The bound on the vote's risk, at most 1.
+
+    Raises:
+        ValueError: If an argument is out of its range, or no vote has these moments.
+
+    Examples:
+        >>> round(gp.bounds.c_bound_joint(0.05, 0.3, 2.0, 1000, 0.05), 4)
+        0.3604
     """
     e_hat, d_hat = check.unit("joint_error", joint_error), check.unit("disagreement", disagreement)
     _check_disagreement("disagreement", d_hat, min(1.0, e_hat + d_hat / 2))
@@ -104,6 +134,16 @@ def tandem(joint_error: float, kl: float, m: int, delta: float) -> float:
 
     A certificate, for any number of classes. `joint_error` is the empirical chance that two voters drawn
     independently from the posterior both err.
+
+    Returns:
+        The bound on the vote's risk, at most 1.
+
+    Raises:
+        ValueError: If an argument is NaN or out of its range.
+
+    Examples:
+        >>> round(gp.bounds.tandem(0.05, 2.0, 1000, 0.05), 4)
+        0.3535
     """
     return min(
         1.0, 4 * kl_upper(check.unit("joint_error", joint_error), seeger_budget(kl, m, delta, copies=2))
@@ -115,6 +155,16 @@ def kl_free(mu1: float, mu2: float, m: int, delta: float, *, voter_bound: float 
 
     A certificate for every quasi-uniform posterior, from its empirical margin moments. The voters must be
     fixed without the data and bounded by H = `voter_bound`. It is 1 unless mu1 > H eps.
+
+    Returns:
+        The bound on the vote's risk, at most 1.
+
+    Raises:
+        ValueError: If an argument is out of its range, or no vote has these moments.
+
+    Examples:
+        >>> round(gp.bounds.kl_free(0.6, 0.45, 1000, 0.05), 4)
+        0.5283
     """
     mu1, mu2 = _margin_moments(mu1, mu2)
     h = check.positive("voter_bound", voter_bound)
@@ -129,6 +179,16 @@ def tandem_runs(risk: float, cross_error: float, kl: float, runs: int, m: int, d
 
     A certificate for the equal mixture of at least two independent annealing runs. `risk` and `kl` are means
     over the runs, and `cross_error` is the empirical joint error of voters from two different runs.
+
+    Returns:
+        The bound on the vote's risk, at most 1.
+
+    Raises:
+        ValueError: If runs is below 2, or another argument is out of its range.
+
+    Examples:
+        >>> round(gp.bounds.tandem_runs(0.2, 0.05, 2.0, 16, 1000, 0.05), 4)
+        0.4014
     """
     risk, cross_error = check.unit("risk", risk), check.unit("cross_error", cross_error)
     runs = check.count("runs", runs, 2)
@@ -142,6 +202,16 @@ def c_bound_runs(risk: float, cross_disagreement: float, kl: float, runs: int, m
 
     A certificate for the equal mixture of at least two independent annealing runs. `risk` and `kl` are means
     over the runs, and `cross_disagreement` is the empirical disagreement of voters from two different runs.
+
+    Returns:
+        The bound on the vote's risk, at most 1.
+
+    Raises:
+        ValueError: If an argument is out of its range, or no vote has these moments.
+
+    Examples:
+        >>> round(gp.bounds.c_bound_runs(0.2, 0.3, 2.0, 16, 1000, 0.05), 4)
+        0.5835
     """
     risk, disagreement = check.unit("risk", risk), check.unit("cross_disagreement", cross_disagreement)
     share = 1 - 1 / check.count("runs", runs, 2)

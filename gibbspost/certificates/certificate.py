@@ -44,6 +44,11 @@ class Certificate:
             an estimate, and `assumptions` starts with the reasons.
         assumptions: What the statement rests on.
         ledger: Each share of `delta` by name. The shares sum to at most `delta`.
+
+    Examples:
+        >>> found = gp.holdout(lambda X: X[:, 0] > 0, (X, y))
+        >>> found.method, found.m, found.guaranteed
+        ('binomial', 60, True)
     """
 
     bound: float
@@ -60,7 +65,15 @@ class Certificate:
     _details: dict[str, Any] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON values: the attributes, the theorem's inputs, the data's hash, seeds and version."""
+        """Plain JSON values: the attributes, the theorem's inputs, the data's hash, seeds and version.
+
+        Returns:
+            A new dict, which `json.dumps` takes.
+
+        Examples:
+            >>> gp.holdout(lambda X: X[:, 0] > 0, (X, y)).to_dict()["m"]
+            60
+        """
         values = asdict(self)
         details = values.pop("_details")
         vacuous = self.bound >= details.get("value_range", (0, 1))[1]

@@ -98,6 +98,16 @@ class Learner(ClassifierMixin, NestedOptions, ABC):
             sample_weight: One weight a row, or a column of `X`. It multiplies the row's loss in what is
                 minimised. The certified risk stays the plain one.
             groups: One label a row, or a column of `X`. A group is then one example, as in `sample`.
+
+        Returns:
+            The learner itself.
+
+        Raises:
+            ValueError: If `y` does not have two classes, or an option or the data is bad.
+
+        Examples:
+            >>> gp.PBGD().fit(X, y).classes_.tolist()
+            [0, 1]
         """
         # A fit that fails must not leave the last fit's certificate beside parts of a new posterior.
         if self.__sklearn_is_fitted__():
@@ -108,22 +118,74 @@ class Learner(ClassifierMixin, NestedOptions, ABC):
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The vote's score for each row. It is positive for `classes_[1]`."""
+        """The vote's score for each row. It is positive for `classes_[1]`.
+
+        Returns:
+            One number a row.
+
+        Raises:
+            ValueError: If the columns of `X` are not those of the training rows.
+            NotFittedError: Before `fit`.
+
+        Examples:
+            >>> learner = gp.PBGD().fit(X, y)
+            >>> learner.decision_function(X[:5]).shape
+            (5,)
+        """
         return self._scores(self._encode(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The majority vote, which `certificate(of="vote")` covers."""
+        """The majority vote, which `certificate(of="vote")` covers.
+
+        Returns:
+            One label a row.
+
+        Raises:
+            ValueError: If the columns of `X` are not those of the training rows.
+            NotFittedError: Before `fit`.
+
+        Examples:
+            >>> learner = gp.PBGD().fit(X, y)
+            >>> learner.predict(X[:5]).shape
+            (5,)
+        """
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(int)]
 
     def predict_gibbs(self, X: Any, *, seed: int | None = None) -> np.ndarray:
-        """A fresh draw of the posterior for each row, which `certificate(of="gibbs")` covers."""
+        """A fresh draw of the posterior for each row, which `certificate(of="gibbs")` covers.
+
+        Returns:
+            One label a row.
+
+        Raises:
+            ValueError: If the columns of `X` are not those of the training rows.
+            NotFittedError: Before `fit`.
+
+        Examples:
+            >>> learner = gp.PBGD().fit(X, y)
+            >>> learner.predict_gibbs(X[:5], seed=0).shape
+            (5,)
+        """
         chance = self._chance(self.decision_function(X))
         rng = np.random.default_rng(None if seed is None else check_count("seed", seed, 0))
         return self.classes_[(rng.random(len(chance)) < chance).astype(int)]
 
     def evaluate(self, data: Any, y: Any = None, *, groups: Any = None) -> Evaluation:
-        """The Gibbs risk and the vote's risk on `data=(X, y)`, or on `X, y`. A tie is an error."""
+        """The Gibbs risk and the vote's risk on `data=(X, y)`, or on `X, y`. A tie is an error.
+
+        Returns:
+            An `Evaluation`, with `gibbs_risk` and `vote_risk`.
+
+        Raises:
+            ValueError: If the labels are missing, or one is not among `classes_`.
+            NotFittedError: Before `fit`.
+
+        Examples:
+            >>> learner = gp.PBGD().fit(X, y)
+            >>> learner.evaluate(X, y).vote_risk < 0.5
+            True
+        """
         rows = self._labelled(*as_pair(data, y), groups)
         margins = rows.signs * self._scores(rows.X)
         gibbs, vote = self._gibbs_losses(rows.X, margins), ~(margins > 0)
@@ -148,6 +210,19 @@ class Learner(ClassifierMixin, NestedOptions, ABC):
                 `"factor_two"`, `"tandem"`, `"c_bound"`, or where they apply `"kl_free"` or `"margin_loss"`;
                 the default is the least of these, with the choice paid for.
             c: Catoni's constant. `None` searches a grid and pays for it.
+
+        Returns:
+            A `Certificate`. It is a guarantee only if its `guaranteed` is true.
+
+        Raises:
+            ValueError: If the theorem does not apply to this learner or predictor. A learner has no `given=`,
+                `against=` or `batch=`. For the first two, use `holdout` on new rows.
+            NotFittedError: Before `fit`.
+
+        Examples:
+            >>> learner = gp.PBGD().fit(X, y)
+            >>> learner.certificate(of="vote").of
+            'vote'
         """
         check_is_fitted(self)
         delta = DEFAULT_DELTA if delta is None else delta

@@ -29,6 +29,13 @@ class KLVote(WeightedVote):
         kl_: The posterior's divergence from the uniform prior. If an l2 solution lies outside ±1/n, the
             posterior is that solution shrunk to fit.
         risk_: Its Gibbs risk on the certified rows.
+
+    Raises:
+        ValueError: From `fit`, if an option is bad.
+
+    Examples:
+        >>> gp.KLVote(penalty="l2").fit(X, y).certificate().of
+        'vote'
     """
 
     _default_model = Stumps

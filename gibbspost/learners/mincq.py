@@ -23,6 +23,13 @@ class MinCq(WeightedVote):
         coef_: Each voter's signed weight, within ±1/n.
         kl_: The posterior's divergence from the uniform prior.
         risk_: Its Gibbs risk on the certified rows.
+
+    Raises:
+        ValueError: From `fit`, if an option is bad, or no vote reaches the margin `mu`.
+
+    Examples:
+        >>> gp.MinCq().fit(X, y).certificate().of
+        'vote'
     """
 
     _default_model = Stumps

@@ -43,6 +43,13 @@ class PBGD(Learner):
         risk_: The Gibbs risk on the certified rows.
         objective_: The least value found: the bound for variants 1 and 2, C Σ probit loss + KL for 3.
         C_: Variant 3's C, or the C that gave variant 2 its prior. It is `None` for variant 1.
+
+    Raises:
+        ValueError: From `fit`, if an option is bad.
+
+    Examples:
+        >>> gp.PBGD(variant=3, C=1.0).fit(X, y).certificate().of
+        'gibbs'
     """
 
     _certifies = "gibbs"
@@ -63,7 +70,20 @@ class PBGD(Learner):
         self.random_state = random_state
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The posterior probability of each class, for each row."""
+        """The posterior probability of each class, for each row.
+
+        Returns:
+            An array of rows × 2, in the order of `classes_`.
+
+        Raises:
+            ValueError: If the columns of `X` are not those of the training rows.
+            NotFittedError: Before `fit`.
+
+        Examples:
+            >>> learner = gp.PBGD().fit(X, y)
+            >>> learner.predict_proba(X[:5]).shape
+            (5, 2)
+        """
         scores = self.decision_function(X)
         return ndtr(np.column_stack([-scores, scores]))
 

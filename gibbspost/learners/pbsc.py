@@ -26,6 +26,13 @@ class PBSC(WeightedVote):
         coef_: The signed weight of each training row's voter, then that of the constant.
         kl_: The posterior's divergence from the uniform prior.
         risk_: Its Gibbs risk on the certified rows, with no voter scored on its own row.
+
+    Raises:
+        ValueError: From `fit`, if an option is bad, or the model is not an exact kernel.
+
+    Examples:
+        >>> gp.PBSC().fit(X, y).coef_.shape
+        (61,)
     """
 
     _constant_voter = True

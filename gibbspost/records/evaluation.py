@@ -17,6 +17,11 @@ class Evaluation:
             other two, which every result has.
 
     Where an error rate stands beside the mean of another loss, `print` marks it.
+
+    Examples:
+        >>> risks = gp.PBGD().fit(X, y).evaluate(X, y)
+        >>> risks["gibbs_risk"] == risks.gibbs_risk
+        True
     """
 
     gibbs_risk: float

@@ -34,6 +34,20 @@ class Savable(Result[R]):
             include_rows: Keep the training rows that the result needs, and its values for each row. Without
                 them, a sweep draws no posterior and an exact kernel does not predict until
                 `load(path, data=...)` gives them back.
+
+        Raises:
+            ValueError: If the path holds some other file, or `include_rows` asks for rows that the result
+                lacks.
+            OSError: If the file cannot be written.
+
+        Examples:
+            >>> import tempfile
+            >>> post = gp.sample((X, y), 1.0, draws=10)
+            >>> folder = tempfile.TemporaryDirectory()
+            >>> post.save(f"{folder.name}/post.nc")
+            >>> gp.load(f"{folder.name}/post.nc").lam
+            1.0
+            >>> folder.cleanup()
         """
         from gibbspost.storage.netcdf import save
 

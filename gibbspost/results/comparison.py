@@ -22,6 +22,16 @@ class Comparison(Result[ComparisonRecord]):
 
     Over a list of temperatures, `comparison["gibbs"]` is the `Sweep`, and `comparison["pbgd3"]` a dict of the
     learners by `lam`. `comparison[name, lam]` is the predictor that one row's bound covers.
+
+    Raises:
+        KeyError: If a name is not that of a row.
+
+    Examples:
+        >>> curves = gp.compare((X, y), lam=[0.3, 1.0], particles=32)
+        >>> list(curves)
+        ['gibbs', 'pbgd3']
+        >>> curves["pbgd3", 1.0].C_
+        1.0
     """
 
     _record_type = ComparisonRecord
@@ -46,6 +56,14 @@ class Comparison(Result[ComparisonRecord]):
         The training risks are over all of the training rows, and the test risks are NaN without `test=`.
         `bound_of` says which predictor `bound` covers. `price` estimates KL(Q_w || Q_lam), in nats, for the
         Gaussian posteriors that share the `gibbs` row's prior; its error is that of the row's `log_z`.
+
+        Returns:
+            A frame. It holds the exact bounds, and shows them rounded up.
+
+        Examples:
+            >>> curves = gp.compare((X, y), lam=[0.3, 1.0], particles=32)
+            >>> curves.to_frame().loc["gibbs"].index.tolist()
+            [0.3, 1.0]
         """
         return comparison_frame(self._record)
 
@@ -53,6 +71,17 @@ class Comparison(Result[ComparisonRecord]):
         """Two panels: the bounds beside the risks, and the margins of the Gibbs posterior and of PBGD1's.
 
         Over a list of temperatures there are four: the bound, the risk, the KL and the price, against `lam`.
+
+        Returns:
+            The Matplotlib figure.
+
+        Raises:
+            ValueError: If `axes` does not have one Matplotlib axes for each panel.
+
+        Examples:
+            >>> curves = gp.compare((X, y), lam=[0.3, 1.0], particles=32)
+            >>> len(curves.plot().axes)
+            4
         """
         from gibbspost.views.comparison_plot import plot_comparison, plot_curves
 

@@ -38,6 +38,11 @@ class Posterior(Predicting[PosteriorRecord], Savable[PosteriorRecord]):
             for one sampled chain.
         kl: An estimate of KL(Q || P). The certificate does not rest on it.
         diagnostics: `rhat`, `ess`, `divergences`, `problems` and `ok`.
+
+    Examples:
+        >>> post = gp.sample((X, y), 1.0, draws=10)
+        >>> post.lam, post.draws["w"].shape
+        (1.0, (4, 10, 3))
     """
 
     _record_type = PosteriorRecord
@@ -90,6 +95,22 @@ class Posterior(Predicting[PosteriorRecord], Savable[PosteriorRecord]):
             data: The training data, which `against` needs. Its hash is checked.
             batch: If the training rows were a random part of a collection, the number of its other rows, or
                 with groups of its other groups. The bound is then on the mean loss of those.
+
+        Returns:
+            A `Certificate`. It is a guarantee only if its `guaranteed` is true.
+
+        Raises:
+            ValueError: If the loss has no range, no theorem covers this combination of options, or `data` is
+                not the training data.
+
+        Examples:
+            >>> post = gp.sample((X, y), 1.0, draws=10)
+            >>> post.certificate(of="draw", given=1).guaranteed
+            True
+            >>> post.certificate(against=lambda X: X[:, 1] > 0, data=(X, y)).method
+            'relative'
+            >>> post.certificate(batch=500).method
+            'transductive'
         """
         theorem: dict[str, Any] = {"method": method, "c": c}
         other = other_certificate(self._record, delta, theorem, of, loss, given, against, data, batch)
@@ -122,6 +143,17 @@ class Posterior(Predicting[PosteriorRecord], Savable[PosteriorRecord]):
         """Each draw's scores: chains × draws × rows, and × classes if there are more than two.
 
         For an exact kernel they are the conditional means.
+
+        Returns:
+            An array, or the pytree that your own model returns.
+
+        Raises:
+            ValueError: If the columns of `X` are not those of the training rows.
+
+        Examples:
+            >>> post = gp.sample((X, y), 1.0, draws=10)
+            >>> post.scores(X[:5]).shape
+            (4, 10, 5)
         """
         setup = self._record.setup
         return drawn_ensemble(setup, self.draws).scores(setup.schema.encode(X))
@@ -132,6 +164,17 @@ class Posterior(Predicting[PosteriorRecord], Savable[PosteriorRecord]):
         A regression's coefficients are in the user's units. After `calibrate`, at the level that it was
         given, `coverage` is each parameter's own, and `calibrated` says whether that is near the level.
         `Voters` have no parameters, so they get each voter's `weight`.
+
+        Returns:
+            A frame with a row for each scalar parameter.
+
+        Raises:
+            ValueError: If `level` is not strictly between 0 and 1.
+
+        Examples:
+            >>> post = gp.sample((X, y), 1.0, draws=10)
+            >>> post.summary().index.tolist()
+            ['w[x0]', 'w[x1]', 'w[intercept]']
         """
         if level is None:
             level = 0.95 if self._record.calibration is None else self._record.calibration.level
@@ -147,7 +190,19 @@ class Posterior(Predicting[PosteriorRecord], Savable[PosteriorRecord]):
         return for_arviz(posterior_tree(self._record))
 
     def plot(self, *, axes: Any = None) -> "Figure":
-        """Traces, ranks and the distribution of the risk."""
+        """Traces, ranks and the distribution of the risk.
+
+        Returns:
+            The Matplotlib figure.
+
+        Raises:
+            ValueError: If `axes` is not three Matplotlib axes.
+
+        Examples:
+            >>> post = gp.sample((X, y), 1.0, draws=10)
+            >>> len(post.plot().axes)
+            3
+        """
         from gibbspost.views.plots import plot_posterior
 
         return plot_posterior(self._record, axes)

@@ -47,7 +47,20 @@ class Predicting(Result[R]):
         return None if self._record.parts[0].setup.loss.kind.ranks else self.classes
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """rows × classes: the chance that `predict_gibbs` names each class."""
+        """rows × classes: the chance that `predict_gibbs` names each class.
+
+        Returns:
+            An array whose columns follow `classes`, and whose rows sum to 1.
+
+        Raises:
+            ValueError: If the columns of `X` are not those of the training rows, or the model names no
+                classes.
+
+        Examples:
+            >>> post = gp.sample((X, y), 1.0, draws=10)
+            >>> post.predict_proba(X[:5]).shape
+            (5, 2)
+        """
         if self.classes is None:
             raise ValueError("predict_proba is for classification; this posterior has a regression loss")
         if self._labels is None:
@@ -66,6 +79,17 @@ class Predicting(Result[R]):
         """The prediction of a fresh draw for each row. This is the predictor that `certificate()` covers.
 
         Under the auc loss, one fresh draw scores all the rows, so that they can be compared.
+
+        Returns:
+            A label or a number for each row.
+
+        Raises:
+            ValueError: If the columns of `X` are not those of the training rows.
+
+        Examples:
+            >>> post = gp.sample((X, y), 1.0, draws=10)
+            >>> post.predict_gibbs(X[:5], seed=0).shape
+            (5,)
         """
         rng = np.random.default_rng(None if seed is None else check_count("seed", seed, 0))
         weights = np.array([weight for weight, _, _ in self._record.parts])
@@ -83,6 +107,18 @@ class Predicting(Result[R]):
         """The predictions of one draw, which the run picked and `certificate(of="draw")` covers.
 
         They are the same on every call, and after saving and loading. A tie goes to the first class.
+
+        Returns:
+            A label or a number for each row.
+
+        Raises:
+            ValueError: If the columns of `X` are not those of the training rows, or there is no fixed draw,
+                as for an exact kernel.
+
+        Examples:
+            >>> post = gp.sample((X, y), 1.0, draws=10)
+            >>> bool((post.predict_draw(X) == post.predict_draw(X)).all())
+            True
         """
         _, setup, draw = self._record.picked_part
         if self._labels is None:
@@ -94,6 +130,17 @@ class Predicting(Result[R]):
 
         An error rate is NaN for a user's model whose scores name no class. With `groups`, or a table that has
         the fit's column of groups, each risk is a mean over the groups.
+
+        Returns:
+            An `Evaluation`, which has the three risks as attributes.
+
+        Raises:
+            ValueError: If the data lacks a column, or has a label that the training rows lacked.
+
+        Examples:
+            >>> post = gp.sample((X, y), 1.0, draws=10)
+            >>> post.evaluate((X, y)).vote_risk < 0.5
+            True
         """
         first = self._record.parts[0].setup
         given = read(data, task=data_task(first.loss), like=first.schema, groups=groups)

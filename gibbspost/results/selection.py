@@ -25,6 +25,11 @@ class Selection(Predicting[SelectionRecord], Savable[SelectionRecord]):
     Attributes:
         weights: ν ∝ μ (Z(lam) / Z(beta))^(1/2), one for each model. Every bound is evaluated at these.
         lam, beta: The temperatures, from the paid grid.
+
+    Examples:
+        >>> selection = gp.select((X, y), [gp.Voters([lambda X, j=j: X[:, j] > 0]) for j in (0, 1)])
+        >>> selection.weights.shape
+        (2,)
     """
 
     _record_type = SelectionRecord
@@ -63,6 +68,17 @@ class Selection(Predicting[SelectionRecord], Savable[SelectionRecord]):
             against: As for `Posterior.certificate`, with no `method`.
             data: Likewise.
             batch: Likewise.
+
+        Returns:
+            A `Certificate`. It is a guarantee only if its `guaranteed` is true.
+
+        Raises:
+            ValueError: If no theorem covers this combination of options, or `data` is not the training data.
+
+        Examples:
+            >>> selection = gp.select((X, y), [gp.Voters([lambda X, j=j: X[:, j] > 0]) for j in (0, 1)])
+            >>> selection.certificate(method="partially_local").guaranteed
+            True
         """
         other = other_certificate(
             self._record, delta, {"method": method}, of, loss, given, against, data, batch
@@ -70,7 +86,16 @@ class Selection(Predicting[SelectionRecord], Savable[SelectionRecord]):
         return other or self._record.certificate(delta, method=method, of=of, loss=loss, given=given)
 
     def to_frame(self) -> "pd.DataFrame":
-        """One row for each model."""
+        """One row for each model.
+
+        Returns:
+            A frame with each model's prior weight, weight, risk, KL and log Z.
+
+        Examples:
+            >>> selection = gp.select((X, y), [gp.Voters([lambda X, j=j: X[:, j] > 0]) for j in (0, 1)])
+            >>> len(selection.to_frame())
+            2
+        """
         return selection_frame(self._record)
 
     def __repr__(self) -> str:
