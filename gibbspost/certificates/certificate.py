@@ -111,7 +111,7 @@ def headline(found: Certificate) -> str:
     if "baseline_risk" in details:
         subject += " minus the baseline's"
     if "batch" in details:
-        subject += f" on the other {details['batch']:,}"
+        subject += f" on the other {details['batch']:,} {details['batch_unit']}"
     shown = format_bound(found.bound)
     return f"{subject} <= {shown} ({status}{vacuous}; {found.method}, delta = {found.delta:g}, m = {found.m})"
 

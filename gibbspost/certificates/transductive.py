@@ -41,7 +41,7 @@ def transductive_certificate(
     risk = min(max((evidence.risk - low) / (high - low), 0.0), 1.0)
     bound = bounds.transductive(risk, kl + terms.penalty, terms.m, batch, delta)
     bound = bounds.vote_factor_two(bound) if of == "vote" else in_loss_units(bound, (low, high))
-    details: dict[str, Any] = {"batch": batch}
+    details: dict[str, Any] = {"batch": batch, "batch_unit": unit}
     if (low, high) != (0, 1):
         details["value_range"] = [low, high]
     if loss.kind.is_error_rate and of != "gibbs" and unit == "rows":

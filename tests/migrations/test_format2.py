@@ -26,6 +26,17 @@ def test_verify_withholds_a_guarantee_that_the_data_does_not_bear_out(name, tmp_
         assert (fault or "independent draws") in found.assumptions[0]
 
 
+@pytest.mark.parametrize("name", FAULTY)
+def test_a_gain_has_the_same_faults_and_a_batch_is_refused(name):
+    table, fault = FAULTY[name]
+    post = gp.load(FOLDER / f"{name}.nc")
+    found = post.certificate(against=lambda rows: np.full(len(rows), post.classes[0]), data=table)
+    assert found.risk + found.to_dict()["baseline_risk"] == pytest.approx(post.certificate().risk)
+    assert found.guaranteed == (fault is None)
+    with pytest.raises(ValueError, match="Run it again"):
+        post.certificate(batch=100)
+
+
 def portable_copy(name, folder):
     """Without the hash of the energy's arrays, whose last bits differ from machine to machine."""
     with np.load(FOLDER / f"{name}.ckpt") as stored:
