@@ -21,6 +21,7 @@ nav:
       - Data: data.md
       - Models and losses: models.md
       - Your own model and loss: your-own-model.md
+      - NumPyro models and Bayes factors: evidence.md
       - Deploying a classifier: deploying.md
       - Hold-outs, learned priors and comparisons: comparing.md
       - Groups, weights and rankings: groups-and-weights.md

@@ -1,6 +1,7 @@
 # The public names. lazy_loader reads this file when the package is imported, and so do type checkers.
 
 from . import bounds as bounds
+from .api.bayes_factor import log_bayes_factor as log_bayes_factor
 from .api.calibrate import calibrate as calibrate
 from .api.certify import certify as certify
 from .api.classifier import GibbsClassifier as GibbsClassifier

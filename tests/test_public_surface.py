@@ -49,6 +49,7 @@ CALLS = {
         "random_state=None"
     ),
     "PBSC": "*, aligned=True, margin_scale=0.02, C=1.0, model=None, reserve=None, random_state=None",
+    "log_bayes_factor": "a, b",
     "verify": "result, data, *, target=None, drop=(), groups=None, sample_weight=None",
     "load": (
         "path, *, model=None, loss=None, data=None, target=None, drop=(), groups=None, sample_weight=None"
@@ -128,7 +129,7 @@ MEMBERS = {
         "save(path, *, include_rows=False)",
         "scores(X)",
         "summary(level=None)",
-        "to_arviz()",
+        "to_arviz(data=None)",
     },
     "Sweep": {
         "bound",
@@ -151,6 +152,9 @@ MEMBERS = {
         "risk",
         "save(path, *, include_rows=False)",
         "test_risk",
+        "learning_coefficient()",
+        "summary()",
+        "wbic()",
         "to_arviz()",
         "to_frame(*, delta=None, method=None)",
     },

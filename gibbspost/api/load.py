@@ -1,19 +1,21 @@
 """`load`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from gibbspost.api.function import refuse_options
 from gibbspost.models.base import ModelSpec
 from gibbspost.models.losses.loss import Loss
 from gibbspost.records.posterior import PosteriorRecord
 from gibbspost.records.selection import SelectionRecord
 from gibbspost.records.sweep import SweepRecord
+from gibbspost.results.function_posterior import posterior_of
 from gibbspost.results.posterior import Posterior
 from gibbspost.results.same_data import same_data
 from gibbspost.results.selection import Selection
 from gibbspost.results.sweep import Sweep
-from gibbspost.storage import netcdf
+from gibbspost.storage import functions, netcdf
 from gibbspost.storage.restoring import (
     require_same_errors,
     restored_posterior,
@@ -32,7 +34,7 @@ _KINDS: dict[type, tuple[Any, Any]] = {
 def load(
     path: str | os.PathLike[str],
     *,
-    model: ModelSpec | Sequence[ModelSpec | None] | None = None,
+    model: ModelSpec | Callable[..., Any] | Sequence[ModelSpec | None] | None = None,
     loss: str | Loss | None = None,
     data: Any = None,
     target: str | Sequence[str] | None = None,
@@ -46,7 +48,7 @@ def load(
     evaluate, pass them again. They are refused unless they answer as they did when the file was saved.
 
     Args:
-        model: Your `Model` or `Voters`. For a `Selection`, the list of its models.
+        model: Your `Model`, `Voters` or NumPyro function. For a `Selection`, the list of its models.
         loss: Your `Loss`.
         data: The training data, whose hash is checked. A file holds none of it, unless it was saved with
             `include_rows=True`. A sweep needs it to draw a posterior, an exact kernel to predict, and
@@ -57,6 +59,11 @@ def load(
         sample_weight: Likewise.
     """
     saved = netcdf.load(path)
+    if saved.setup.loss.kind.is_likelihood:
+        given = {"target": target, "drop": drop, "groups": groups, "sample_weight": sample_weight}
+        refuse_options(**given, loss="zero_one" if loss is None else None)
+        record = functions.restored(saved, model, data)
+        return Sweep(record) if isinstance(record, SweepRecord) else posterior_of(record)
     result_type, restored = _KINDS[type(saved)]
     record = restored(saved, model, loss)
     if data is not None:

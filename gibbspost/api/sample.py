@@ -1,9 +1,10 @@
 """`sample` and `localized_prior`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from gibbspost._support.checks import check_number
+from gibbspost.api.function import function_problem, is_function, refuse_options
 from gibbspost.api.options import FilePath, check_lam, make_run, verb
 from gibbspost.api.problem import Problem, make_problem, read_for, split_for
 from gibbspost.migrations.checkpoints import resumed_data
@@ -12,6 +13,7 @@ from gibbspost.models.families.linear import model_or_default
 from gibbspost.models.losses.loss import Loss, check_loss
 from gibbspost.records import assembly
 from gibbspost.records.path import best_exact_lam, finite_path
+from gibbspost.results.function_posterior import posterior_of
 from gibbspost.results.posterior import Posterior
 from gibbspost.sampling.options import Run
 from gibbspost.sampling.pilot.driver import make_plan
@@ -24,7 +26,7 @@ def sample(
     data: Any,
     lam: float | str = "auto",
     *,
-    model: ModelSpec | None = None,
+    model: ModelSpec | Callable[..., Any] | None = None,
     loss: str | Loss = "zero_one",
     target: str | Sequence[str] | None = None,
     drop: Sequence[str] = (),
@@ -44,11 +46,13 @@ def sample(
     """Sample Q(h) ∝ P(h) exp(-lam m R_S(h)), and certify the draws.
 
     Args:
-        data: `(X, y)`, a DataFrame, or the path of a CSV, TSV, Parquet or xlsx file.
+        data: `(X, y)`, a DataFrame, or the path of a CSV, TSV, Parquet or xlsx file. For a NumPyro
+            function, a dict of its keyword arguments.
         lam: The inverse temperature, per example. `"auto"` takes the smallest whose certificate, as the pilot
             estimates it, is within 1% of the best. For a classification loss with no range, that is the
-            certificate of the error rate.
-        model: The prior and the scores. The default is `Linear()`.
+            certificate of the error rate. For a NumPyro function it is 1.
+        model: The prior and the scores. The default is `Linear()`. A plain NumPyro function with `obs=` or
+            `factor` brings its own likelihood, which `lam` tempers. It has no `loss` and no certificate.
         loss: A `Loss`, or one of `"zero_one"`, `"probit"`, `"hinge"`, `"logistic"`, `"exponential"`,
             `"squared"` and `"absolute"`.
         target: The column that holds the labels, for a table. Your own regression loss may take a list.
@@ -75,7 +79,17 @@ def sample(
         moves: The MCMC moves at each rung of the annealing. By default the pilot chooses.
         checkpoint: A file in which to keep the run's state. The same call then resumes, to the same draws.
     """
-    chosen, model, loss = check_lam(lam), model_or_default(model), check_loss(loss)
+    chosen = check_lam(lam)
+    if is_function(model):
+        refuse_options(
+            loss=loss, target=target, drop=drop, groups=groups, sample_weight=sample_weight, reserve=reserve
+        )
+        problem = function_problem(model, data)
+        chosen = 1.0 if chosen is None else chosen
+        named = ("sample", problem.setup.terms.provenance["data_hash"], chosen, model)
+        run = make_run(named, seed, progress, sampler, chains, draws, particles, moves, checkpoint)
+        return sample_problem(problem, chosen, run)
+    model, loss = model_or_default(model), check_loss(loss)
     dataset = read_for(loss, data, target, drop, groups, sample_weight)
     call = ("sample", dataset.fingerprint, chosen, model, loss, reserve, split_seed)
     run = make_run(call, seed, progress, sampler, chains, draws, particles, moves, checkpoint)
@@ -97,7 +111,7 @@ def sample_problem(problem: Problem, lam: float | None, run: Run) -> Posterior:
     problem.require_memory(run)
     pilot = make_plan(problem.target, goal, run)
     chains = anneal_and_draw(problem.target, pilot, run)
-    return Posterior(
+    return posterior_of(
         assembly.from_chains(setup, training, pilot.plan, chains, run.seed, problem.target.scale_free)
     )
 
@@ -107,7 +121,7 @@ def localized_prior(
     data: Any,
     beta: float,
     *,
-    model: ModelSpec | None = None,
+    model: ModelSpec | Callable[..., Any] | None = None,
     loss: str | Loss = "zero_one",
     target: str | Sequence[str] | None = None,
     drop: Sequence[str] = (),

@@ -8,6 +8,7 @@ import numpy as np
 
 from gibbspost._support.checks import check_number
 from gibbspost._support.limits import require_memory
+from gibbspost.api.function import function_problem, is_function, refuse_options
 from gibbspost.api.options import FilePath, make_run, verb
 from gibbspost.api.problem import Problem, make_problem, read_for, split_for
 from gibbspost.api.risks import risk_from_energy, risk_reader
@@ -30,9 +31,9 @@ from gibbspost.sampling.seeds import Stage
 _DEFAULT_COUNT = 25
 _PAST_THE_BEST = 2.0  # Just far enough to see the bound turn up, since log Z gets noisier with lam.
 _PAST_THE_BEST_EXACT = 8.0  # A sum has no noise, and its bound tends to be flatter.
-# At each lam a chain keeps up to so many walkers to go on from, with up to so many numbers among them.
-_KEPT_WALKERS = 32
-_KEPT_NUMBERS = 1024
+# At each lam a chain keeps some walkers, with up to so many numbers among them. They give the parameters'
+# moments, and a posterior goes on from them.
+_KEPT_NUMBERS = 4096
 
 
 @verb
@@ -41,7 +42,7 @@ def sweep(
     lams: Sequence[float] | np.ndarray | None = None,
     *,
     test: Any = None,
-    model: ModelSpec | None = None,
+    model: ModelSpec | Callable[..., Any] | None = None,
     loss: str | Loss = "zero_one",
     target: str | Sequence[str] | None = None,
     drop: Sequence[str] = (),
@@ -61,13 +62,29 @@ def sweep(
 
     Args:
         lams: The temperatures to report, in any order. They add no work. The default is 25 of them, up to
-            a few times the best; for a loss with no range, up to 1.
+            a few times the best; for a loss with no range or a NumPyro function, up to 1.
         test: More labelled rows, on which to report the Gibbs risk. If `groups` names a column that
             they have, it is the mean over their groups.
 
     The other options are `sample`'s.
     """
-    wanted, model, loss = _check_lams(lams), model_or_default(model), check_loss(loss)
+    wanted = _check_lams(lams)
+    given = _default_lams(1.0) if wanted is None else np.array(wanted)
+    if is_function(model):
+        refuse_options(
+            test=test,
+            loss=loss,
+            target=target,
+            drop=drop,
+            groups=groups,
+            sample_weight=sample_weight,
+            reserve=reserve,
+        )
+        problem = function_problem(model, data)
+        named = ("sweep", problem.setup.terms.provenance["data_hash"], wanted, model)
+        run = make_run(named, seed, progress, sampler, chains, 1, particles, moves, checkpoint)
+        return Sweep(sweep_problem(problem, float(given.max()), lambda top: given, run))
+    model, loss = model_or_default(model), check_loss(loss)
     dataset = read_for(loss, data, target, drop, groups, sample_weight)
     prepared = split_for(model, dataset, reserve, split_seed)
     held = None if test is None else read(test, task=data_task(loss), like=prepared.schema)
@@ -79,7 +96,6 @@ def sweep(
     problem = make_problem(model, loss, prepared, seed)
     if wanted is None and loss.value_range is not None:
         return Sweep(sweep_problem(problem, None, _default_lams, run, rows))
-    given = _default_lams(1.0) if wanted is None else np.array(wanted)
     return Sweep(sweep_problem(problem, float(given.max()), lambda top: given, run, rows))
 
 
@@ -144,14 +160,17 @@ def _anneal(
 ) -> tuple[Path, np.ndarray]:
     """The path, and some particles of each chain at each of the sorted `lams`."""
     rungs, dim, particles = len(plan.lams), problem.target.dim, run.particles_under(plan)
-    walkers = int(np.clip(_KEPT_NUMBERS // dim, 1, _KEPT_WALKERS))
+    walkers = int(np.clip(_KEPT_NUMBERS // dim, 1, plan.walkers))
     # Four numbers are kept for each particle at each rung, and joining the chains copies them twice.
     require_memory(
         3 * 8 * run.chains * (4 * rungs * particles + len(lams) * walkers * dim),
         f"a path of {rungs:,} rungs and {len(lams):,} lams, with {run.chains * particles:,} particles,",
         "use fewer chains, particles or lams",
     )
-    certified = risk_reader(problem.setup, problem.training.certified_rows)
+    setup = problem.setup
+    # With no certificate to get, the energy is all that is needed.
+    reads_energy = setup.loss.value_range is None and setup.weight is None and setup.terms.m == setup.m
+    certified = None if reads_energy else risk_reader(setup, problem.training.certified_rows)
     estimated = risk_from_energy(problem.setup, problem.training)
     tested = None if test is None else risk_reader(problem.setup, test)
     below = np.array([rung_below(plan.lams, lam) for lam in lams])
@@ -160,7 +179,9 @@ def _anneal(
         seen = {name: getattr(population, name) for name in ("log_z", "log_weights", "energy")}
         own = [(z, chain) for z, chain in zip(population.z, chains, strict=True)]
         rngs = [run.seed.rng(Stage.COMPLETE, chain, rung) for chain in chains]
-        if estimated is None or rung in below:  # Only the rungs below the reported lams have certificates.
+        if certified is None:
+            readings = [(energy / setup.mass, 0) for energy in population.energy]
+        elif estimated is None or rung in below:  # Only the rungs below the reported lams have certificates.
             readings = list(map(certified, population.z, rngs))
         else:
             readings = [(risks, 0) for risks in map(estimated, population.z, population.energy, rngs)]

@@ -15,6 +15,11 @@ from gibbspost.models.losses.loss import Loss
 
 # Under a sound run, Khat falls below minus this with a chance of at most exp(-this).
 _IMPOSSIBLE_KHAT = 20.0
+NO_CERTIFICATE = (
+    "a certificate needs a bounded loss of independent rows, and a NumPyro function states a likelihood. "
+    "To get one, write it as model=gibbspost.Model(prior, predict), with loss=gibbspost.Loss(fn, task=..., "
+    "value_range=(low, high))"
+)
 
 
 class Measurable(Protocol):
@@ -85,6 +90,8 @@ def mixed_evidence(parts: Sequence[Evidence], weights: np.ndarray, prior_weights
 
 def value_range(loss: Loss, nans: int = 0) -> tuple[float, float]:
     """The range of a loss that can be certified. Any other loss raises."""
+    if loss.kind.is_likelihood:
+        raise ValueError(NO_CERTIFICATE)
     if loss.value_range is None:
         call = f"Loss({loss.fn!r}, " if loss.kind.name else f"Loss(fn, task={loss.task!r}, "
         call = call if loss.kind.tau is None else f"Loss.quantile({loss.kind.tau:g}, "

@@ -188,6 +188,17 @@ class Predictor(Fitted, ABC):
         """The places in `feature_names` that no rows can identify, since dummies add up to a constant."""
         return []
 
+    def log_priors(self, draws: Draws) -> Draws:
+        """For each sampled site, the prior's log density at each of n draws, up to a constant."""
+        return {
+            name: -0.5 * (draws[name] ** 2).reshape(len(draws[name]), -1).sum(axis=1)
+            for name in self.site_shapes
+        }
+
+    def sampled_sites(self, draws: Draws) -> Draws:
+        """The draws on which the chains are judged."""
+        return draws
+
     def sampled_part(self, parameters: np.ndarray) -> np.ndarray:
         """Flattened draws (chains × draws × size) without fresh prior noise, which would hide slow mixing."""
         return parameters

@@ -83,6 +83,11 @@ class Target:
         return int(np.count_nonzero(self.weights))
 
     @property
+    def observations(self) -> int:
+        """The same, but for a NumPyro function, whose one row stands for all that it observes."""
+        return self.count * getattr(self.scorer, "observations", 1)
+
+    @property
     def size(self) -> int:
         """Rows × parameters, with which the work of a pass over the rows grows."""
         return self.count * self.dim

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gibbspost.certificates.evidence import Evidence
 from gibbspost.models.base import Draws
 from gibbspost.records.measuring import measure_ensemble
 from gibbspost.records.path import Path
@@ -50,6 +51,7 @@ def from_chains(
         missed=chains.missed,
         log_z_variance=float(np.mean(chains.log_z_variance)),
         route=plan.route,
+        doubt=plan.doubt,
         walkers=plan.walkers_for(energy.shape[1]),
     )
     place = pick_chain(chains.log_z, seed.rng(Stage.ONE_DRAW)), energy.shape[1] - 1
@@ -70,10 +72,14 @@ def of_draws(
     """Measure the draws, and the picked one at `place`. A run and `verify` both end here."""
     # Khat subtracts the energy that the sampler used, which may cover rows that are not certified.
     khat = float(np.mean(-log_z - (lam and lam * energy.mean(axis=1))))
+    risk = float(energy.mean() / setup.mass)
+    if setup.loss.kind.is_likelihood:  # It has no rows to measure.
+        return PosteriorRecord(
+            lam, draws, risk, log_z, setup, sampling, Evidence(risk, khat, runs=len(log_z))
+        )
     rows, classes = training.certified_rows, setup.schema.classes
     evidence = measure_ensemble(drawn_ensemble(setup, draws), rows, classes, kl=khat, exact=False, nans=nans)
     pick = place and make_pick(setup, draws, place, rows, draws_khat(log_z, lam, energy[place]), nans)
-    risk = float(energy.mean() / setup.mass)
     return PosteriorRecord(lam, draws, risk, log_z, setup, sampling, evidence, pick=pick)
 
 

@@ -20,6 +20,10 @@ _MAX_DIVERGING = 0.0025
 # A drift along the walkers fails if it is this many standard deviations, and as unlikely as this by chance.
 _MAX_DRIFT = 0.1
 _FALSE_DRIFT = 1e-4
+# A posterior's error bar also uses the particles' ancestry, so it holds up to a wider spread than a sweep's.
+_ROUGH_LOG_Z = 0.9
+_MAX_ENERGY_RHAT = 1.1
+ONE_CHAIN = "One chain gives no error bar on log Z. Use chains=4."
 AGAINST_DIVERGENCES = 'Write a hierarchical prior in non-centred form, or try a lower lam or sampler="slice".'
 SUMMED = "Nothing was sampled, because a finite class is summed exactly."
 RERUN = "If you run again and keep the best of K certificates, ask each for delta / K."
@@ -35,6 +39,7 @@ class Diagnostics:
         problems: One sentence for each failed check, with what to try.
         divergences: How many transitions diverged. They are not counted under a steered force.
         route: One sentence on how the chains started and moved, and why.
+        log_z_problems: One sentence for each reason not to trust `log_z` or its error bar.
     """
 
     rhat: float
@@ -42,10 +47,17 @@ class Diagnostics:
     problems: tuple[str, ...]
     divergences: int = 0
     route: str = ""
+    log_z_problems: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
+        """The verdict on the draws."""
         return not self.problems
+
+    @property
+    def log_z_ok(self) -> bool:
+        """Whether `log_z` and its error bar can be trusted. They can be where the draws cannot."""
+        return not self.log_z_problems
 
     def __str__(self) -> str:
         figures = ("" if np.isnan(self.rhat) else f"R-hat {self.rhat:.3f}, ") + f"least ESS {self.ess:.0f}"
@@ -54,6 +66,8 @@ class Diagnostics:
             [
                 f"{'ok' if self.ok else 'failed'}: {figures}",
                 *(f"  - {p}" for p in self.problems),
+                f"log Z: {'ok' if self.log_z_ok else 'failed'}",
+                *(f"  - {p}" for p in self.log_z_problems if p not in self.problems),
                 *[f"route: {self.route}"] * bool(self.route),
             ]
         )
@@ -110,8 +124,14 @@ def diagnose_draws(
     missed: float = 0.0,
     route: str = "",
     walkers: int = 1,
+    log_z_se: float = 0.0,
+    doubt: str = "",
 ) -> Diagnostics:
-    """`parameters` is chains × draws × dim; `risks` and `acceptance` are chains × draws."""
+    """`parameters` is chains × draws × dim; `risks` and `acceptance` are chains × draws.
+
+    The pilot's `doubt` fails both verdicts. Of the draws' other failures, only those that show in the energy
+    or in where they reach count against log Z: chains in different copies of one mode do not.
+    """
     chains, draws = risks.shape
     rhats, bulks, tails = chain_statistics(np.concatenate([parameters, risks[:, :, None]], axis=2))
     rhat, bulk, tail = _worst(rhats, np.fmax), _worst(bulks, np.fmin), _worst(tails, np.fmin)
@@ -119,6 +139,7 @@ def diagnose_draws(
         (parameters == parameters[:, :1]).all(axis=(1, 2)) | (acceptance.mean(axis=1) < 0.005)
     )
     problems = []
+    shared = [doubt] * bool(doubt)
     if frozen.size and draws > 1:
         problems.append(
             f"Chains {frozen.tolist()} are frozen: they never moved. Try {remedy}, or another sampler."
@@ -140,23 +161,42 @@ def diagnose_draws(
             else f"The ESS is {bulk:.0f} (tails {tail:.0f})"
         )
         problems.append(f"{figures}; it should reach {MIN_ESS}. Try {remedy}.")
-    elif missed > _MAX_MISSED:
-        problems.append(
+    if missed > _MAX_MISSED and draws * chains >= MIN_ESS:
+        shared.append(
             f"The draws miss a region that holds about {missed:.0%} of the annealed particles' weight, such "
-            "as another mode. Try a lower lam, or chains=32, whose shares of the modes estimate the weights."
+            "as another mode. Try a lower lam, or more chains."
         )
     if abs(drift := _drift(risks, walkers)) > _MAX_DRIFT:
-        problems.append(
+        shared.append(
             f"The risk {'falls' if drift > 0 else 'rises'} by {abs(drift):.2f} of its standard deviation "
             "from the walkers' earlier draws to their later ones, so they began away from the posterior. Try "
             f"more moves, or {remedy}."
         )
     if divergences > _MAX_DIVERGING * chains * draws:
-        problems.append(
+        shared.append(
             f"{divergences} transitions diverged: somewhere the posterior is too narrow for the step, and "
             f"the draws may miss that part. {AGAINST_DIVERGENCES}"
         )
-    return Diagnostics(rhat, bulk, (*problems, *nan_problem(nans)), divergences, route)
+    shared += nan_problem(nans)
+    of_log_z = _log_z_problems(log_z_se, chains, draws, float(rhats[-1]))
+    return Diagnostics(rhat, bulk, (*problems, *shared), divergences, route, (*of_log_z, *shared))
+
+
+def _log_z_problems(se: float, chains: int, draws: int, energy_rhat: float) -> list[str]:
+    if chains < 2:
+        return [ONE_CHAIN]
+    problems = []
+    if not (spread := se * math.sqrt(chains)) <= _ROUGH_LOG_Z:
+        problems.append(
+            f"One chain's log Z has a standard deviation of {spread:.2g}. Above {_ROUGH_LOG_Z} the estimate "
+            "runs low, and its error bar may be too narrow. Use more particles."
+        )
+    if energy_rhat > _MAX_ENERGY_RHAT + _FEWEST_DRAWS / draws:  # Short chains differ by chance.
+        problems.append(
+            f"The chains disagree on the risk (R-hat {energy_rhat:.2f}), so the annealing may have missed "
+            "the same region in all of them. Use more particles and moves."
+        )
+    return problems
 
 
 def nan_problem(nans: int) -> list[str]:

@@ -18,6 +18,16 @@ def reported(setup: Setup, draws: Draws) -> Draws:
     return shown | setup.predictor.direction(draws) if setup.loss.kind.ranks else shown
 
 
+def pooled(draws: Draws) -> Draws:
+    """The chains end to end."""
+    return {name: values.reshape(-1, *values.shape[2:]) for name, values in draws.items()}
+
+
+def by_chain(draws: Draws, chains: int) -> Draws:
+    """The inverse of `pooled`."""
+    return {name: values.reshape(chains, -1, *values.shape[1:]) for name, values in draws.items()}
+
+
 def axes_of(setup: Setup, name: str, shape: tuple[int, ...]) -> dict[str, list[Any]]:
     """The name and the labels of each axis of one draw of a parameter."""
     predictor, classes = setup.predictor, setup.schema.classes

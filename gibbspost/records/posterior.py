@@ -34,6 +34,7 @@ class Sampling:
         log_z_variance: The variance of one chain's log Zhat, from its particles' ancestry. NaN if unknown.
         route: One sentence on how the chains started and moved, and why.
         walkers: How many walkers' draws lie end to end in each chain.
+        doubt: Why the pilot expected log Z to be wrong, if it did.
     """
 
     sampler: str
@@ -47,6 +48,7 @@ class Sampling:
     log_z_variance: float = np.nan
     route: str = ""
     walkers: int = 1
+    doubt: str = ""
 
     @property
     def exact(self) -> bool:
@@ -129,7 +131,8 @@ class PosteriorRecord:
         if sampling.exact:
             return Diagnostics(1.0, float(risks.size), (), route=SUMMED)
         parameters = np.concatenate(
-            [values.reshape(*risks.shape, -1) for values in self.draws.values()], axis=2
+            [values.reshape(*risks.shape, -1) for values in predictor.sampled_sites(self.draws).values()],
+            axis=2,
         )
         parameters = predictor.sampled_part(parameters)
         remedy = "more draws"
@@ -148,6 +151,8 @@ class PosteriorRecord:
             route=sampling.route,
             walkers=sampling.walkers,
             missed=sampling.missed,
+            log_z_se=self.log_z_se,
+            doubt=sampling.doubt,
         )
 
     def certificate(

@@ -102,3 +102,7 @@ class Training:
     def only_certified(self) -> "Training":
         rows = self.certified_rows
         return Training(rows.X, rows.y, np.arange(len(rows.y)), rows.weights, rows.groups)
+
+
+# A NumPyro function holds its own data. To the sampler it has one row, whose loss is the whole energy.
+ONE_ROW = Training(np.empty((1, 0)), np.zeros(1), np.zeros(1, int))

@@ -15,6 +15,7 @@ from gibbspost.certificates.terms import Choice, Terms
 from gibbspost.records.curve import Curve
 from gibbspost.records.diagnostics import (
     MAX_LOG_Z_SPREAD,
+    ONE_CHAIN,
     SUMMED,
     Diagnostics,
     nan_problem,
@@ -161,7 +162,9 @@ class SweepRecord:
         return self.certificate_at(self.index(None))
 
     def index(self, lam: float | None) -> int:
-        """The position of `lam` among `lams`. None means the one with the best bound."""
+        """The position of `lam` among `lams`. None means the best bound's, or a likelihood's nearest to 1."""
+        if lam is None and self.setup.loss.kind.is_likelihood:
+            return int(np.abs(self.lams - 1).argmin())
         if lam is None:
             self.certificate_at(0)  # Raises if there is no certificate to rank the temperatures by.
             return int(np.argmin(self.bound))
@@ -237,8 +240,8 @@ class SweepRecord:
         if share < _LEAST_PARTICLE_SHARE:
             problems.append(f"The particles' ESS fell to {share * particles:.1f} of {particles}. {remedy}")
         if chains < 2:
-            problems.append("One chain gives no error bar on log Z. Use chains=4.")
-            return Diagnostics(np.nan, share * particles, tuple(problems), route=self.plan.route)
+            failed = (*problems, ONE_CHAIN)
+            return Diagnostics(np.nan, share * particles, failed, 0, self.plan.route, failed)
         spread = self.log_z_se * np.sqrt(chains)
         if spread.max() > MAX_LOG_Z_SPREAD:
             problems.append(
@@ -246,6 +249,7 @@ class SweepRecord:
                 f"{self.lams[spread.argmax()]:.3g}. Above {MAX_LOG_Z_SPREAD} its error bars are too narrow. "
                 f"{remedy}"
             )
+        of_log_z = tuple(problems)  # Integration can fail where log_z is right.
         gap = np.abs(self.log_z - self.log_z_ti)
         allowed = (
             stats.t.ppf(0.995, chains - 1) * np.hypot(self.log_z_se, self.log_z_ti_se) + self.log_z_ti_error
@@ -266,4 +270,4 @@ class SweepRecord:
                 f"{self.lams[worst]:.3g} its own error is {allowed[worst]:.3g} nats, and it is "
                 f"{gap[worst]:.3g} from log_z. Ignore log_z_ti. Nothing confirms log_z but its own error bar."
             )
-        return Diagnostics(np.nan, share * particles, tuple(problems), route=self.plan.route)
+        return Diagnostics(np.nan, share * particles, tuple(problems), 0, self.plan.route, of_log_z)

@@ -11,10 +11,14 @@ from gibbspost.models.base import Draws
 from gibbspost.models.losses.loss import Loss
 from gibbspost.records.diagnostics import Diagnostics
 from gibbspost.records.posterior import PosteriorRecord, drawn_ensemble
+from gibbspost.records.training import encoded, training_rows
 from gibbspost.results.base import Savable, from_record
 from gibbspost.results.certifying import other_certificate
 from gibbspost.results.predicting import Predicting
-from gibbspost.views.exports import for_arviz, posterior_tree, summary_frame
+from gibbspost.results.same_data import same_data
+from gibbspost.storage.withholding import with_rows
+from gibbspost.views import pointwise
+from gibbspost.views.exports import for_arviz, posterior_tree, summary_frame, with_pointwise
 from gibbspost.views.report import describe_posterior
 
 if TYPE_CHECKING:
@@ -37,7 +41,7 @@ class Posterior(Predicting[PosteriorRecord], Savable[PosteriorRecord]):
         log_z_se: Its standard error, from the chains' spread or their ancestry, whichever gives more. NaN
             for one sampled chain.
         kl: An estimate of KL(Q || P). The certificate does not rest on it.
-        diagnostics: `rhat`, `ess`, `divergences`, `problems` and `ok`.
+        diagnostics: `rhat`, `ess`, `divergences`, `problems` and `ok` for the draws, and `log_z_ok`.
 
     Examples:
         >>> post = gp.sample((X, y), 1.0, draws=10)
@@ -185,9 +189,32 @@ class Posterior(Predicting[PosteriorRecord], Savable[PosteriorRecord]):
             return voters_frame(weights)
         return summary_frame(self._record, level)
 
-    def to_arviz(self) -> Any:
-        """The draws and sampler statistics: an `InferenceData` under ArviZ 0.x, a `DataTree` under 1.x."""
-        return for_arviz(posterior_tree(self._record))
+    def to_arviz(self, data: Any = None) -> Any:
+        """The draws and sampler statistics, and with the training `data` all that `az.loo` needs.
+
+        `data` adds `observed_data`, `log_prior` and `log_likelihood`. That is minus `lam` times each row's
+        weighted loss. For a NumPyro function it is `lam` times each log density, and there is a
+        `posterior_predictive` too.
+
+        Returns:
+            An `InferenceData` under ArviZ 0.x, and a `DataTree` under 1.x.
+
+        Raises:
+            ValueError: If `data` is not the training data, or the loss is `"auc"`.
+
+        Examples:
+            >>> post = gp.sample((X, y), 1.0, loss="logistic", draws=10)
+            >>> post.to_arviz((X, y)).log_likelihood["y"].dims
+            ('chain', 'draw', 'y_dim_0')
+        """
+        tree = posterior_tree(self._record)
+        return for_arviz(tree if data is None else with_pointwise(tree, *self._pointwise(data)))
+
+    def _pointwise(self, data: Any) -> tuple[dict[str, Draws], Draws]:
+        dataset = same_data(self._record.setup, data)
+        post = with_rows(self._record, dataset)
+        training = training_rows(post.setup, dataset, encoded(post.setup.schema, dataset))[0]
+        return pointwise.of_loss(post, training.rows)
 
     def plot(self, *, axes: Any = None) -> "Figure":
         """Traces, ranks and the distribution of the risk.

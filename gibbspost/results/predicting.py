@@ -70,7 +70,11 @@ class Predicting(Result[R]):
         return self._probabilities([_at_rows(part, X) for part in self._record.parts])
 
     def predict(self, X: Any) -> Any:
-        """The majority vote, which `certificate(of="vote")` covers. For regression or auc, the mean score."""
+        """The majority vote, which `certificate(of="vote")` covers. For regression or auc, the mean score.
+
+        For a NumPyro function, `X` is a dict of its keyword arguments. The answer is a dict of posterior
+        predictive draws, each chains × draws × ....
+        """
         if self._labels is not None:
             return self._labels[self.predict_proba(X).argmax(axis=1)]
         return _mean_scores([_at_rows(part, X) for part in self._record.parts])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from gibbspost.certificates.evidence import NO_CERTIFICATE
 from gibbspost.data import Dataset, Unencoded, read, read_unencoded
 from gibbspost.data.arrays import is_table
 from gibbspost.models.losses.loss import data_task
@@ -21,6 +22,8 @@ def same_data(
     sample_weight: Any = None,
 ) -> Dataset:
     """The data, read as the run read it. Any other data raises a `MismatchError`."""
+    if setup.loss.kind.is_likelihood:  # Only a certificate needs rows from a NumPyro function.
+        raise ValueError(NO_CERTIFICATE)
     schema = setup.schema
     dataset = read(data, **_reading(setup, data, target, drop, groups, sample_weight))
     stated = setup.terms.provenance.get("data_hash")

@@ -10,15 +10,24 @@ from gibbspost._support.keywords import verb
 from gibbspost.certificates.certificate import Certificate
 from gibbspost.certificates.questions import is_sampled
 from gibbspost.models.losses.loss import Loss
+from gibbspost.records import estimates
 from gibbspost.records.diagnostics import Diagnostics
 from gibbspost.records.sweep import Formula, SweepRecord
 from gibbspost.results.base import Savable, from_record
 from gibbspost.results.continuing import continue_chains, paying_for_pick, replay_particles, sample_afresh
+from gibbspost.results.function_posterior import posterior_of
 from gibbspost.results.particles import Particles
 from gibbspost.results.posterior import Posterior
 from gibbspost.sampling.options import Run
 from gibbspost.sampling.runtime.progress import Progress
-from gibbspost.views.exports import for_arviz, local_bounds_frame, rebounded_frame, sweep_frame, sweep_tree
+from gibbspost.views.exports import (
+    for_arviz,
+    local_bounds_frame,
+    rebounded_frame,
+    sweep_frame,
+    sweep_summary_frame,
+    sweep_tree,
+)
 from gibbspost.views.report import describe_sweep
 
 if TYPE_CHECKING:
@@ -94,17 +103,19 @@ class Sweep(Savable[SweepRecord]):
         within = Run(sweep.seed, progress=Progress(progress))
         if lam is not None and (searched := sweep.in_local_grid_only(check_number("lam", lam))):
             return Posterior(paying_for_pick(sample_afresh(sweep, *searched, draws, within), sweep))
-        return Posterior(paying_for_pick(continue_chains(sweep, sweep.index(lam), draws, within), sweep))
+        return posterior_of(paying_for_pick(continue_chains(sweep, sweep.index(lam), draws, within), sweep))
 
     def particles(self, lam: float | None = None) -> Particles | Posterior:
         """The predictor that `bound` covers at a member of `lams`, by default the best.
 
         It has `predict_gibbs`, `predict`, `predict_proba` and `evaluate`. The annealing is repeated to get
-        it. For `Voters` it is `posterior(lam)`.
+        it. For `Voters` and for a NumPyro function it is `posterior(lam)`.
         """
         sweep = self._record
         lam = float(sweep.lams[sweep.index(lam)])
-        return self.posterior(lam) if sweep.path.exact else Particles(replay_particles(sweep, lam))
+        if sweep.path.exact or sweep.setup.loss.kind.is_likelihood:
+            return self.posterior(lam)
+        return Particles(replay_particles(sweep, lam))
 
     def local_bound(
         self,
@@ -139,6 +150,55 @@ class Sweep(Savable[SweepRecord]):
             return sweep_frame(self._record)
         return rebounded_frame(self._record, delta, method)
 
+    def summary(self) -> "pd.DataFrame":
+        """Each parameter's mean and standard deviation at each `lam`, from the particles that the sweep kept.
+
+        Returns:
+            A frame indexed by `lam` and `parameter`, with `mean`, `sd` and their standard errors `mean_se`
+                and `sd_se`. A regression's coefficients are in the user's units.
+
+        Raises:
+            ValueError: For `Voters`, which has no parameters, or if the sweep was loaded without the model or
+                the data that name them.
+
+        Examples:
+            >>> gp.sweep((X, y), [0.1, 1.0]).summary()["mean"].unstack("parameter").shape
+            (2, 3)
+        """
+        return sweep_summary_frame(self._record)
+
+    def wbic(self) -> estimates.Estimate:
+        """Watanabe's WBIC: the mean energy at lam = 1 / ln n, which approximates -log Z at lam = 1.
+
+        Returns:
+            An `Estimate(value, se, ok)`. `se` is the Monte Carlo error, and leaves out WBIC's own bias.
+
+        Raises:
+            ValueError: If there are fewer than 3 observations, or the sweep ends below 1 / ln n.
+
+        Examples:
+            >>> gp.sweep((X, y), [1.0]).wbic().value > 0
+            True
+        """
+        return estimates.wbic(self._record)
+
+    def learning_coefficient(self) -> estimates.Estimate:
+        """lam² times the energy's variance near lam = 1 / ln n: half the effective number of parameters.
+
+        It tends to d / 2 for a regular model of d parameters, and to less for a singular one.
+
+        Returns:
+            An `Estimate(value, se, ok)`. `se` is the Monte Carlo error. The bias falls only as 1 / ln n.
+
+        Raises:
+            ValueError: As `wbic` does.
+
+        Examples:
+            >>> gp.sweep((X, y), [1.0]).learning_coefficient().value > 0
+            True
+        """
+        return estimates.learning_coefficient(self._record)
+
     def to_arviz(self) -> Any:
         """The curves, and each chain's kept particle at each `lam` as one draw."""
         return for_arviz(sweep_tree(self._record))
@@ -155,8 +215,9 @@ class Sweep(Savable[SweepRecord]):
 
         Args:
             axes: Your own Matplotlib axes, one for each panel.
-            panels: One or more of `"risk"`, `"free_energy"`, `"kl"`, `"local"` and `"heat_capacity"`. The
-                default is the first four, with the heat capacity in place of a local bound that is missing.
+            panels: One or more of `"risk"`, `"free_energy"`, `"kl"`, `"local"`, `"heat_capacity"` and
+                `"parameters"`. The default is the first four, with the heat capacity in place of a local
+                bound that is missing.
             label: This sweep's name in the legends. On axes that several sweeps share, the default is its
                 model.
             color: The colour of its curves. On shared axes, each sweep gets its own by default.

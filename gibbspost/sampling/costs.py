@@ -31,7 +31,12 @@ def least_batch(whole: bool) -> int:
 
 def gradient_pass(target: Target) -> float:
     """The energy and the force of one point of a batch, on JAX."""
-    return target.dtype.itemsize / 4 * (target.count * (1.2 + 0.045 * target.dim) + 200)
+    return target.dtype.itemsize / 4 * (target.observations * (1.2 + 0.045 * target.dim) + 200)
+
+
+def mixture_pass(target: Target, parts: int) -> float:
+    """The same with the density of a mixture of so many parts, and its gradient, in NumPy."""
+    return gradient_pass(target) + 1500 + parts * (40 + target.dim * (8 + 0.3 * target.dim))
 
 
 def small_batch_pass(target: Target) -> float:

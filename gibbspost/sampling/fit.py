@@ -137,11 +137,11 @@ class Fit:
         covariance = guess @ guess.T
         root = np.linalg.cholesky(covariance + _FLOOR**2 * np.trace(covariance) * np.eye(len(guess)))
         middle = points.mean(axis=0)
-        change = _shrunk_covariance((points - middle) @ np.linalg.inv(root).T)
+        change = shrunk_covariance((points - middle) @ np.linalg.inv(root).T)
         return Fit.along_axes(center + basis @ middle, basis @ root @ np.linalg.cholesky(change))
 
 
-def _shrunk_covariance(centred: np.ndarray) -> np.ndarray:
+def shrunk_covariance(centred: np.ndarray) -> np.ndarray:
     """Ledoit and Wolf's (2004) estimate, which shrinks towards a multiple of the identity."""
     count, dim = centred.shape
     sample = centred.T @ centred / count

@@ -113,6 +113,7 @@ class Plan:
         log_z_variance: What the pilot expects of a chain's log Zhat, where its particles are too few to tell.
         option: The user's `sampler=`.
         route: One sentence on how the chains start and move, and why.
+        doubt: Why the pilot expects log Z to be wrong. It is empty if there is no sign of that.
     """
 
     lams: np.ndarray
@@ -132,6 +133,7 @@ class Plan:
     log_z_variance: float = 0.0
     option: str = ""
     route: str = ""
+    doubt: str = ""
 
     @classmethod
     def of(cls, sampler: str, lams: Any, tunings: list[Tuning], moves: Any, work: Any, **rest: Any) -> "Plan":

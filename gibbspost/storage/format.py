@@ -57,12 +57,14 @@ CLASSES = {
     "sampling": Stored(
         "records.posterior:Sampling",
         "sampler statistics thinning scale_free mixing_lam exact_weights divergences missed log_z_variance",
-        "route walkers",
+        "route walkers doubt",
     ),
     "calibration": Stored(
         "records.posterior:Calibration", "level coverage bootstraps failure", "own_coverage chosen calibrated"
     ),
-    "diagnostics": Stored("records.diagnostics:Diagnostics", "rhat ess problems divergences route"),
+    "diagnostics": Stored(
+        "records.diagnostics:Diagnostics", "rhat ess problems divergences route", "log_z_problems"
+    ),
     "withheld": Stored("storage.withholding:Withheld", "shape sealed order"),
     "setup": Stored(
         "records.setup:Setup",
@@ -89,7 +91,7 @@ CLASSES = {
     "plan": Stored(
         "sampling.plan:Plan",
         "lams samplers moves tunings work particle_count thinning mixing_lam resample_below step_sizes",
-        "option levels bridge log_z_variance route walkers restarts",
+        "option levels bridge log_z_variance route walkers restarts doubt",
     ),
     "seed": Stored("sampling.seeds:Seed", "entropy path"),
     "seen_rows": Stored("data.repeats:SeenRows", "marks chance total"),
@@ -113,6 +115,11 @@ CLASSES = {
     "voters_predictor": Stored("models.families.voters:VotersPredictor", "model classes", "readers", "known"),
     "frame_voters": Stored("models.families.frame_voters:FrameVoters", "positions values dtypes unsteady"),
     "user_predictor": Stored("models.user.predictor:UserPredictor", "model shapes"),
+    "function_predictor": Stored(
+        "models.user.function:FunctionPredictor",
+        "function shapes observations revealing observed_hash arrays_hash arguments answers",
+    ),
+    "arguments": Stored("models.user.arguments:Arguments", "values in_jax"),
     "centred_network": Stored(
         "models.priors.centred_network:CentredNetwork", "scaling widths target mean spread prior_risks"
     ),

@@ -22,6 +22,7 @@ from gibbspost.records.posterior import PosteriorRecord
 from gibbspost.records.selection import SelectionRecord
 from gibbspost.records.setup import Setup
 from gibbspost.records.sweep import SweepRecord
+from gibbspost.storage import functions
 from gibbspost.storage.codec import GROUP, Decoder, Encoder
 from gibbspost.storage.format import VERSION
 from gibbspost.storage.placeholders import (
@@ -61,6 +62,8 @@ def save(record: Record, path: str | os.PathLike[str], *, include_rows: bool) ->
     import xarray as xr
 
     file = check_replaceable(path)
+    if record.setup.loss.kind.is_likelihood:
+        record = functions.for_file(record, include_rows=include_rows)
     if include_rows:
         require_rows(record)
     groups, placed = _arviz_groups(record)

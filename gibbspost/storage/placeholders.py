@@ -32,7 +32,7 @@ class Placeholder:
     def __name__(self) -> str:
         return self.name
 
-    def __call__(self, *arguments: Any) -> NoReturn:
+    def __call__(self, *arguments: Any, **options: Any) -> NoReturn:
         raise ValueError(
             f"this needs your own {self.keyword} ({self.name}), and a saved file holds no code. Pass it in "
             f"Python: gibbspost.load(path, {self.keyword}=...)"

@@ -7,8 +7,9 @@ import numpy as np
 
 from gibbspost._version import __version__
 from gibbspost.models.base import Draws
+from gibbspost.records.assembly import named_draws
 from gibbspost.records.comparison import ComparisonRecord
-from gibbspost.records.diagnostics import chain_statistics
+from gibbspost.records.diagnostics import chain_statistics, standard_error
 from gibbspost.records.parameters import (
     FULL_DUMMIES,
     axes_of,
@@ -67,6 +68,28 @@ def sweep_frame(sweep: SweepRecord) -> "pd.DataFrame":
     from gibbspost.views.bound_tables import BoundTable
 
     return BoundTable({"lam": sweep.lams, **{name: getattr(sweep, name) for name in _SWEEP_COLUMNS}})
+
+
+def sweep_summary_frame(sweep: SweepRecord, *, sampled_only: bool = False) -> "pd.DataFrame":
+    """An error is the larger of what the chains' spread and independent particles would give."""
+    import pandas as pd
+
+    if sweep.starts is None:
+        raise ValueError("a finite class has no parameters to summarise; use posterior(lam).draws")
+    setup = sweep.setup
+    frames = {}
+    for index, lam in enumerate(np.unique(sweep.lams)):
+        draws = named_draws(setup, sweep.starts[:, index].astype(np.float64), sweep.seed)
+        draws = setup.predictor.sampled_sites(draws) if sampled_only else draws
+        labels, values = labelled_columns(setup, reported(setup, draws))
+        mean, sd = values.mean(axis=(0, 1)), values.std(axis=(0, 1))
+        mean_se, variance_se = (
+            np.fmax(standard_error(each.mean(axis=1)), each.std(axis=(0, 1)) / np.sqrt(each[..., 0].size))
+            for each in (values, (values - mean) ** 2)
+        )
+        sd_se = variance_se / np.where(sd > 0, 2 * sd, 1)
+        frames[lam] = pd.DataFrame({"mean": mean, "sd": sd, "mean_se": mean_se, "sd_se": sd_se}, labels)
+    return pd.concat(frames, names=["lam", "parameter"])
 
 
 def rebounded_frame(sweep: SweepRecord, delta: float | None, method: str | Formula | None) -> "pd.DataFrame":
@@ -134,7 +157,7 @@ def _draws_dataset(setup: Setup, draws: Draws, leading: dict[str, Any]) -> "xr.D
 
 
 def posterior_tree(post: PosteriorRecord) -> "xr.DataTree":
-    """A loss is not a likelihood, so there is no group for observed data or for a log likelihood."""
+    """The groups that need no training data."""
     import xarray as xr
 
     chains, draws = post.sampling.statistics["risk"].shape
@@ -150,6 +173,25 @@ def posterior_tree(post: PosteriorRecord) -> "xr.DataTree":
     datasets = {group: _draws_dataset(post.setup, values, leading) for group, values in groups.items()}
     datasets["posterior"].attrs["lam"] = post.lam
     return xr.DataTree.from_dict(datasets)
+
+
+def with_pointwise(tree: "xr.DataTree", groups: dict[str, Draws], observed: Draws) -> "xr.DataTree":
+    """With more groups of draws, and the observed data. A site has the same names of axes in all of them."""
+    import xarray as xr
+
+    def dataset(sites: Draws, leading: dict[str, Any]) -> "xr.Dataset":
+        variables = {}
+        coordinates = dict(leading)
+        for name, values in zip(variable_names(sites).values(), sites.values(), strict=True):
+            axes = {f"{name}_dim_{i}": np.arange(size) for i, size in enumerate(values.shape[len(leading) :])}
+            variables[name] = ((*leading, *axes), values)
+            coordinates |= axes
+        return xr.Dataset(variables, coordinates)
+
+    leading = {axis: tree["posterior"][axis].to_numpy() for axis in ("chain", "draw")}
+    datasets = {name: node.to_dataset() for name, node in tree.children.items()}
+    datasets |= {name: dataset(sites, leading) for name, sites in groups.items()}
+    return xr.DataTree.from_dict(datasets | ({"observed_data": dataset(observed, {})} if observed else {}))
 
 
 def sweep_tree(sweep: SweepRecord) -> "xr.DataTree":

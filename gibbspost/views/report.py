@@ -20,7 +20,7 @@ from gibbspost.certificates.certificate import (
 )
 from gibbspost.certificates.questions import is_sampled
 from gibbspost.records.comparison import ComparisonRecord
-from gibbspost.records.diagnostics import AGAINST_DIVERGENCES, MAX_LOG_Z_SPREAD, RERUN
+from gibbspost.records.diagnostics import AGAINST_DIVERGENCES, RERUN, Diagnostics
 from gibbspost.records.parameters import FULL_DUMMIES, labelled_columns, needs_reference_levels, reported
 from gibbspost.records.pick import NO_FIXED_DRAW
 from gibbspost.records.posterior import Calibration, PosteriorRecord
@@ -37,6 +37,12 @@ def _size(setup: Setup) -> str:
 
 
 def _setup_rows(setup: Setup) -> list[str]:
+    if setup.loss.kind.is_likelihood:
+        size = f"{setup.m} observations" if setup.m > 1 else "one term of the likelihood"
+        return [
+            _row("model", f"{setup.model}, with {setup.predictor.draw_size} parameters"),
+            _row("data", size),
+        ]
     classes = setup.schema.classes
     task = "regression" if classes is None else f"{len(classes)} classes"
     counted = "independent pairs certified" if setup.loss.kind.ranks else "certified"
@@ -92,6 +98,14 @@ def _verdict(post: PosteriorRecord) -> list[str]:
     return lines
 
 
+def _log_z_rows(found: Diagnostics) -> list[str]:
+    """Nothing, where both verdicts pass."""
+    if found.log_z_ok:
+        return [] if found.ok else [_row("log Z", "It passed its own checks.")]
+    own = [problem for problem in found.log_z_problems if problem not in found.problems]
+    return [_row("log Z", " ".join(["It is rough, and its error bar may not hold.", *own]))]
+
+
 def _route_rows(route: str) -> list[str]:
     return [_row("route", route)] if route else []
 
@@ -113,11 +127,7 @@ def describe_posterior(post: PosteriorRecord) -> str:
     chains, draws = sampling.statistics["risk"].shape
     thinned = f", thinned by {sampling.thinning}" if sampling.thinning > 1 else ""
     walkers = f" from {sampling.walkers} walkers each" if sampling.walkers > 1 else ""
-    rough = (
-        " (rough: more particles would help)"
-        if post.log_z_se * np.sqrt(chains) > 3 * MAX_LOG_Z_SPREAD
-        else ""
-    )
+    digits = 3 if 0 < post.log_z_se < 0.02 else 2
     lines = [
         *_verdict(post),
         f"Gibbs posterior at lam = {post.lam:.4g}",
@@ -125,7 +135,8 @@ def describe_posterior(post: PosteriorRecord) -> str:
         _row("sampler", f"{sampling.sampler}, {chains} chains of {draws} draws{walkers}{thinned}"),
         *_route_rows(sampling.route),
         _row("training risk", f"{post.risk:.4f}"),
-        _row("estimates", f"KL {post.kl:.2f}, log Z {post.log_z:.2f} +/- {post.log_z_se:.2f}{rough}"),
+        _row("estimates", f"KL {post.kl:.2f}, log Z {post.log_z:.{digits}f} +/- {post.log_z_se:.{digits}f}"),
+        *_log_z_rows(post.diagnostics),
     ]
     if needs_reference_levels(setup):
         lines.append(_row("note", FULL_DUMMIES))
@@ -207,8 +218,12 @@ def describe_sweep(sweep: SweepRecord) -> str:
         if sweep.path.exact
         else "Checks passed: the estimates of log Z agree."
     )
+    failure = (
+        "log_z_ti is rough, but log_z passed its own checks" if found.log_z_ok else "log Z and KL are rough"
+    )
+    holding = " The global certificates still hold." * (sweep.setup.loss.value_range is not None)
     lines = [
-        verdict if found.ok else "CHECKS FAILED: log Z and KL are rough. The global certificates still hold.",
+        verdict if found.ok else f"CHECKS FAILED: {failure}.{holding}",
         *(_row("problem", problem) for problem in found.problems),
         f"Sweep of {len(lams)} temperatures, lam from {lams.min():.3g} to {lams.max():.3g}",
         *_setup_rows(sweep.setup),

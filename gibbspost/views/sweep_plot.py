@@ -12,6 +12,7 @@ from gibbspost.certificates.evidence import value_range
 from gibbspost.certificates.local import beta_limit
 from gibbspost.records.sweep import SweepRecord
 from gibbspost.views.overlays import naming_new_curves
+from gibbspost.views.parameters_plot import plot_parameters
 from gibbspost.views.plot_style import (
     BLUE,
     GREEN,
@@ -51,6 +52,7 @@ def plot_sweep(
         "kl": partial(_divergence, sweep=sweep, order=order),
         "local": partial(_local_surface, sweep=sweep, local=local),
         "heat_capacity": partial(_heat_capacity, sweep=sweep, order=order),
+        "parameters": partial(plot_parameters, sweep=sweep),
     }
     if panels is None:
         panels = ["risk", "free_energy", "kl", "local" if has_surface else "heat_capacity"]

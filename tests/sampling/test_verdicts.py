@@ -42,10 +42,11 @@ def shape(index, **options):
 
 
 def test_divergences_fail_the_check_and_are_printed():
-    post = shape(0, draws=60)
+    post = shape(0, draws=60, sampler="nuts")
     assert post.diagnostics.divergences > 0
     assert f"{post.diagnostics.divergences} transitions diverged" in " ".join(str(post).split())
     assert "non-centred" in str(post.diagnostics)
+    assert not post.diagnostics.log_z_ok
 
 
 def test_one_round_mode_raises_no_alarm():
@@ -61,8 +62,9 @@ def test_a_steered_force_counts_no_divergences():
     assert "diverge" not in str(post)
 
 
-def test_chains_that_all_start_in_one_mode_are_reported():
-    runs = [shape(1, seed=seed, chains=2) for seed in range(4)]
+def test_chains_that_all_start_in_one_mode_are_reported(monkeypatch):
+    monkeypatch.setattr(NUTS, "walkers", 1)
+    runs = [shape(1, seed=seed, chains=2, sampler="nuts") for seed in range(4)]
     assert not any(post.diagnostics.ok for post in runs)
     agreeing = [post for post in runs if post.diagnostics.rhat < 1.01 and (post.draws["x"] < 0).all()]
     assert agreeing

@@ -134,7 +134,7 @@ def model_or_default(model: Any) -> ModelSpec:
         return model
     raise ValueError(
         f"unknown model {model!r}; pass an instance of Linear, Kernel, Stumps, MLP, Voters, Model or "
-        "LearnedPrior, such as gibbspost.Linear()"
+        "LearnedPrior, such as gibbspost.Linear(). Only sample and sweep take a plain NumPyro function"
     )
 
 

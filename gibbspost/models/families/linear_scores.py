@@ -208,6 +208,10 @@ class LinearPredictor(Predictor):
         w = self.mean + self.scale * w.reshape(len(z), self.outputs, -1).transpose(0, 2, 1)
         return {self.site: w[..., 0] if self.outputs == 1 else w}
 
+    def log_priors(self, draws: Draws) -> Draws:
+        w = draws[self.site]
+        return super().log_priors({self.site: (w.reshape(len(w), *self.mean.shape) - self.mean) / self.scale})
+
     def coordinates(self, xp: Any, w: Any) -> Any:
         """The inverse of `draws`: n × dim."""
         centred = (w.reshape(len(w), -1, self.outputs) - self.mean) / self.scale

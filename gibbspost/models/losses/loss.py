@@ -53,6 +53,7 @@ class LossKind(NamedTuple):
         costs: A cost loss's matrix.
         labels: The classes that a frame of costs named, until `settle_task` has put them in order.
         ranks: It is a loss of (positive, negative) pairs, so it has no formula for one row.
+        is_likelihood: It stands for the likelihood of a NumPyro function, whose one score is the energy.
     """
 
     name: str | None
@@ -67,6 +68,7 @@ class LossKind(NamedTuple):
     costs: Matrix | None = None
     ranks: bool = False
     labels: tuple[Any, ...] | None = None
+    is_likelihood: bool = False
 
     @property
     def is_chance(self) -> bool:
@@ -101,6 +103,8 @@ _TABLE = (
     LossKind("absolute", _NUMBERS, lambda xp, _, s, y: xp.abs(y - s), degree=1, is_convex=True),
 )
 _BUILT_IN = {str(kind.name): kind for kind in _TABLE}
+LIKELIHOOD = "negative log likelihood"
+_OF_FUNCTION = LossKind(LIKELIHOOD, ("regression",), lambda xp, _, s, y: s, is_likelihood=True)
 
 
 def _quantile(tau: float) -> LossKind:
@@ -137,7 +141,7 @@ class Loss:
 
     def __post_init__(self) -> None:
         if isinstance(self.fn, str):
-            if self._tau is None and self._costs is None:
+            if self._tau is None and self._costs is None and self.fn != LIKELIHOOD:
                 check_option("loss", self.fn, _BUILT_IN)
             if self.task is not None:
                 check_option(f"task for the {self.fn} loss", self.task, self.kind.tasks)
@@ -177,6 +181,8 @@ class Loss:
         """The loss's entry in the package's own table."""
         if not isinstance(self.fn, str):
             return LossKind(None, (str(self.task),))
+        if self.fn == LIKELIHOOD:
+            return _OF_FUNCTION
         if self._costs is not None:
             return LossKind(
                 "costs", _CLASSES, partial(costs_of, self._costs), costs=self._costs, labels=self._labels

@@ -20,6 +20,10 @@ class CentredNetwork(NetworkPredictor):
     def draws(self, z: np.ndarray, rng: np.random.Generator) -> Draws:
         return unflatten(self.mean + self.spread * z, self.site_shapes)
 
+    def log_priors(self, draws: Draws) -> Draws:
+        means = unflatten(self.mean, self.site_shapes)
+        return super().log_priors({name: (draws[name] - mean) / self.spread for name, mean in means.items()})
+
     def conditions(self, X: np.ndarray) -> Conditions:
         return Conditions(prior_risks=self.prior_risks)
 

@@ -13,6 +13,7 @@ from gibbspost.data import Rows
 from gibbspost.models.base import Conditions, Draws, Predictor, Shapes, TargetParts, UsersCode, View
 from gibbspost.models.losses.loss import Loss, function_name, loss_targets
 from gibbspost.models.user import prior as user_prior
+from gibbspost.models.user.batching import over_draws
 from gibbspost.models.user.functions import (
     check_loss_shapes,
     precision,
@@ -60,6 +61,10 @@ class UserPredictor(UsersCode):
                 return jax.tree.map(np.asarray, jax.vmap(one)(jax.tree.map(jnp.asarray, draws)))
 
         return View(scores)
+
+    def log_priors(self, draws: Draws) -> Draws:
+        one = partial(user_prior.site_log_densities, self.model.prior)
+        return over_draws(one)({name: draws[name] for name in self.shapes})
 
     def target_parts(self, X: np.ndarray) -> TargetParts:
         traced = UserModel(self.model, tuple((name, tuple(shape)) for name, shape in self.shapes.items()))

@@ -18,6 +18,10 @@ from gibbspost.models.user.networks import InitialWeights
 from gibbspost.models.user.prior_draws import Misfit
 
 _WHY = "Annealing starts from exact prior draws, which would not match the prior's density"
+_AS_FUNCTION = (
+    "in a Model the data enter through the loss alone. To keep your likelihood, pass the NumPyro function "
+    'itself, as in gibbspost.sample({"x": x, "y": y}, model=function)'
+)
 _DENSITY = "<gibbspost log density> "
 # NumPyro keeps one stack of handlers for all threads, and ours trace the user's functions at the same time.
 _HANDLERS = threading.RLock()
@@ -30,7 +34,7 @@ def alone() -> Iterator[None]:
         yield
 
 
-def _layers(distribution: Any) -> list[Any]:
+def layers(distribution: Any) -> list[Any]:
     """A distribution, and all that it is made of."""
     held = getattr(distribution, "__dict__", {})
     inner = [
@@ -39,49 +43,51 @@ def _layers(distribution: Any) -> list[Any]:
         *held.get("_component_distributions", ()),
     ]
     parts = [part for part in inner if isinstance(part, distributions.Distribution)]
-    return [distribution, *(layer for part in parts for layer in _layers(part))]
+    return [distribution, *(layer for part in parts for layer in layers(part))]
 
 
-def _fault(site: dict[str, Any]) -> str | None:
-    """What makes this site unfit for a prior, if anything."""
+def is_latent(site: dict[str, Any]) -> bool:
+    return site["type"] == "sample" and not site["is_observed"]
+
+
+def _fault(site: dict[str, Any]) -> tuple[str, str] | None:
+    """(what makes this site unfit for a prior, the remedy), if anything does."""
     if site["type"] == "plate":
         size, subsample = site["args"]
-        return None if subsample in (None, size) else "a subsampled plate"
+        return None if subsample in (None, size) else ("a subsampled plate", "leave out subsample_size")
     if site["type"] in ("param", "mutable"):
-        return f"a {site['type']} site"
+        return f"a {site['type']} site", "give it a prior with numpyro.sample, or make it a constant"
     if site["type"] == "prng_key":
-        return "a source of random numbers outside any sample site"
+        return "a source of random numbers outside any sample site", "draw them with numpyro.sample"
     if site["type"] != "sample":
         return None
-    layers = _layers(site["fn"])
-    if any(isinstance(layer, distributions.Unit) for layer in layers):
-        return "a factor"
+
+    def has(kind: type) -> bool:
+        return any(isinstance(layer, kind) for layer in layers(site["fn"]))
+
     if site["is_observed"]:
-        return "observed"
-    if any(isinstance(layer, distributions.ImproperUniform) for layer in layers):
-        return "improper"
-    if any(isinstance(layer, distributions.MaskedDistribution) for layer in layers):
-        return "masked"
+        return "a factor" if has(distributions.Unit) else "observed", _AS_FUNCTION
+    if has(distributions.ImproperUniform):
+        return "improper", "give it a wide proper prior, without which there is no evidence either"
+    if has(distributions.MaskedDistribution):
+        return "masked", "that leaves it no proper prior, so mask only observed sites, or use obs_mask="
     if site["scale"] is not None:
-        return "scaled"
-    if site["fn"].support.is_discrete or any(isinstance(layer, distributions.Delta) for layer in layers):
-        return "discrete, or has a point mass"
+        return "scaled", "scale only observed sites"
+    if site["fn"].support.is_discrete or has(distributions.Delta):
+        return "discrete, or has a point mass", "sum it out, as MixtureSameFamily does, or make it a constant"
     if site["kwargs"].get("sample_shape"):
-        return "drawn with sample_shape (use a plate or .expand)"
+        return "drawn with sample_shape", "use a plate or .expand"
     try:
         biject_to(site["fn"].support)
     except NotImplementedError:
-        return "on a support with no unconstrained form"
+        return "on a support with no unconstrained form", "sample a free vector, and transform that"
     return None
 
 
 class _Refuse(Messenger):
     def process_message(self, msg: dict[str, Any]) -> None:
         if fault := _fault(msg):
-            raise ValueError(
-                f"the prior's site {msg.get('name')!r} is {fault}. {_WHY}: "
-                "use only proper, continuous, unobserved sample sites"
-            )
+            raise ValueError(f"the prior's site {msg.get('name')!r} is {fault[0]}. {_WHY}: {fault[1]}")
 
 
 class NoSites(Messenger):
@@ -154,7 +160,7 @@ def log_density(prior: Callable[[], Any], shapes: Shapes, z: jax.Array) -> jax.A
     free = unflatten(z, shapes)
 
     def weigh(site: dict[str, Any]) -> jax.Array | None:
-        if site["type"] != "sample":
+        if not is_latent(site):
             return None
         own = _this_step(site, free[site["name"]])
         value = coordinates.to_value(site, own)
@@ -189,14 +195,19 @@ def from_coordinates(
     prior: Callable[[], Any], shapes: Shapes, z: jax.Array
 ) -> tuple[Any, dict[str, jax.Array]]:
     """(what the prior returns, its named sites) at one unconstrained point."""
+    return _run(at_coordinates(prior, shapes, z))
+
+
+def at_coordinates(model: Callable[[], Any], shapes: Shapes, z: jax.Array) -> Callable[[], Any]:
+    """The model with its latent sites fixed at one unconstrained point."""
     free = unflatten(z, shapes)
 
     def constrain(site: dict[str, Any]) -> jax.Array | None:
-        if site["type"] != "sample":
+        if not is_latent(site):
             return None
         return coordinates.to_value(site, _this_step(site, free[site["name"]]))
 
-    return _run(handlers.substitute(prior, substitute_fn=constrain))
+    return handlers.substitute(model, substitute_fn=constrain)
 
 
 def _this_step(site: dict[str, Any], value: jax.Array) -> jax.Array:
@@ -208,6 +219,13 @@ def _this_step(site: dict[str, Any], value: jax.Array) -> jax.Array:
 def from_sites(prior: Callable[[], Any], shapes: Shapes, sites: dict[str, jax.Array]) -> Any:
     """What the prior returns when its sample sites take these values."""
     return _run(handlers.substitute(prior, data={name: sites[name] for name in shapes}))[0]
+
+
+def site_log_densities(prior: Callable[[], Any], sites: dict[str, jax.Array]) -> dict[str, jax.Array]:
+    """The log density of each sample site at these values, with no Jacobian."""
+    with alone(), handlers.trace() as trace:
+        InitialWeights(handlers.substitute(prior, data=sites))()
+    return {name: jnp.sum(site["fn"].log_prob(site["value"])) for name, site in _latent(trace).items()}
 
 
 @contextmanager
@@ -222,7 +240,7 @@ def explaining_misfits(prior: Callable[[], Any]) -> Iterator[None]:
 
 
 def _remedy(site: dict[str, Any]) -> str:
-    if any(isinstance(layer, distributions.MixtureGeneral) for layer in _layers(site["fn"])):
+    if any(isinstance(layer, distributions.MixtureGeneral) for layer in layers(site["fn"])):
         return (
             "a mixture takes the support of its first part, so if its parts have different supports, give "
             "MixtureGeneral a support= that covers them all, such as constraints.interval(low, high)"

@@ -15,7 +15,7 @@ from gibbspost.models.user import prior as user_prior
 from gibbspost.models.user import prior_draws
 from gibbspost.models.user.behaviour import behaviour, behaviour_if_differentiable
 
-# Draws are made in batches of the size that a run starts with, so that their check compiles no other.
+# Draws are made in batches of one size, since their code is slow to compile.
 _DRAW_BATCH = 64
 _DENSITY_BATCH = 512
 
@@ -84,7 +84,11 @@ _log_density = jax.jit(UserModel.log_density, static_argnums=0)
 
 
 def _draw(user: UserModel, rng: np.random.Generator, n: int) -> tuple[np.ndarray, np.ndarray]:
-    return jax.device_get(_from_keys(user, rng.integers(2**32, size=(n, 2), dtype=np.uint32)))
+    keys = np.resize(
+        rng.integers(2**32, size=(n, 2), dtype=np.uint32), (math.ceil(n / _DRAW_BATCH), _DRAW_BATCH, 2)
+    )
+    z, strays = zip(*(_from_keys(user, batch) for batch in keys), strict=True)
+    return np.concatenate(z)[:n], np.concatenate(strays)[:n]
 
 
 @lru_cache(maxsize=64)
@@ -93,9 +97,7 @@ def _check_draws(user: UserModel) -> None:
         batches = np.resize(z, (math.ceil(len(z) / _DENSITY_BATCH), _DENSITY_BATCH, user.dim))
         return np.concatenate([np.asarray(_log_density(user, batch)) for batch in batches])[: len(z)]
 
-    rng, batches = np.random.default_rng(0), prior_draws.draws_needed(user.dim) // _DRAW_BATCH
-    z, strays = map(
-        np.concatenate, zip(*(_draw(user, rng, _DRAW_BATCH) for _ in range(batches)), strict=True)
-    )
+    count = prior_draws.draws_needed(user.dim) // _DRAW_BATCH * _DRAW_BATCH
+    z, strays = _draw(user, np.random.default_rng(0), count)
     prior_draws.check_domains(strays, dict(user.sites))
     prior_draws.check_against_density(z, log_density, dict(user.sites))

@@ -104,6 +104,7 @@ class Sampler(ABC):
         follows_force: Whether its moves ask for a gradient.
         has_step: Whether it has a step to tune on a bridge, and `adapt` leaves its fit alone.
         lanes: How many points it moves in lock-step, for the price of one.
+        walkers: How many of a chain's particles make its draws.
         can_diverge: Whether a transition's `diverging` says something about the posterior.
         step_sizes: How many ever shorter steps the moves of a slow rung take turns among.
         pilot_particles: How many particles the pilot needs to tune it.
@@ -113,6 +114,7 @@ class Sampler(ABC):
     follows_force = False
     has_step = False
     lanes = 1
+    walkers = 32
     can_diverge = False
     step_sizes = 1
     pilot_particles = 256

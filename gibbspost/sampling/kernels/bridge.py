@@ -1,10 +1,9 @@
 """Annealing from a fit q to the posterior, through the densities q^(1 - t) × posterior^t."""
 
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from gibbspost.sampling.fit import Fit
 from gibbspost.sampling.kernels.base import Generators, Points, Sampler
 from gibbspost.sampling.plan import Tuning
 
@@ -13,11 +12,11 @@ from gibbspost.sampling.plan import Tuning
 class AroundFit(Protocol):
     """A sampler that can move on a bridge."""
 
-    def fit_of(self, tuning: Tuning) -> Fit:
-        """The fit that the tuning holds."""
+    def fit_of(self, tuning: Tuning) -> Any:
+        """The `Fit` or the `Mixture` that the tuning holds."""
 
     def move_between(
-        self, fit: Fit, share: float, z: np.ndarray, tuning: Tuning, rngs: Generators, moves: int
+        self, fit: Any, share: float, z: np.ndarray, tuning: Tuning, rngs: Generators, moves: int
     ) -> tuple[Points, np.ndarray]:
         """(the points after any number of moves at t = `share`, their ln(q / P)). P and q are normalised."""
 

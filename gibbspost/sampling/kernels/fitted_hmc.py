@@ -164,9 +164,8 @@ class FittedHMC(TracedSampler):
 
     def potential(self, z: np.ndarray, lam: float) -> tuple[np.ndarray, np.ndarray]:
         """(lam × the energy less the log prior, its gradient), for an optimiser of an unsteered loss."""
-        width = np.ones((len(self.target.weights), 1), self.target.dtype)
-        both = self._batched(_potential, self.on_device, z, np.asarray(lam, self.target.dtype), width)
-        return both[:, 0], both[:, 1:]
+        packed = self._batched(potential.smooth_values, self.on_device, z, np.asarray(lam, self.target.dtype))
+        return lam * packed[:, 0] - packed[:, 1], packed[:, 2:]
 
     def _batched(self, kernel: Callable[..., Array], target: Target, z: np.ndarray, *rest: Any) -> np.ndarray:
         most = 2 ** int(math.log2(np.clip(_BATCH_WORK / self.size, _FEWEST, _MOST)))
@@ -236,11 +235,3 @@ def _path(target: Target, packed: Array, tuning: Tuning, rung: Array) -> Array:
 @jax.jit
 def _values(target: Target, z: Array) -> Array:
     return jnp.column_stack([target.energy(z), target.log_prior(z) + target.prior.log_constant])
-
-
-@jax.jit
-def _potential(target: Target, z: Array, lam: Array, width: Array) -> Array:
-    energy, log_prior, gradient = potential.evaluate(
-        target, Tuning(lam, None, None, None, None, None, width), z
-    )
-    return jnp.column_stack([lam * energy - log_prior, gradient])

@@ -21,6 +21,7 @@ SAMPLERS: dict[str, str | type[Sampler]] = {
 # Only the table of routes picks these.
 _PILOTS_OWN = {
     "fitted_hmc": "gibbspost.sampling.kernels.fitted_hmc:FittedHMC",
+    "mixture_hmc": "gibbspost.sampling.kernels.mixture_hmc:MixtureHMC",
     "smoothed_walk": "gibbspost.sampling.kernels.lockstep:SmoothedWalk",
     "flying_walk": "gibbspost.sampling.kernels.lockstep:FlyingWalk",
     "elliptical": "gibbspost.sampling.kernels.elliptical:Elliptical",

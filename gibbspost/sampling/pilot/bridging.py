@@ -6,6 +6,7 @@ mean energy falls along the bridge, and a fall is easy to see.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,8 @@ _MAX_PARTICLE_VARIANCE = 5.0
 _LOG_Z_VARIANCE = 0.1
 _MIDDLING_KL = 20.0
 _LARGE_KL = 500.0
+# From this relative ESS on, a fit's weighted draws reach the posterior in one step.
+MIN_IMPORTANCE_ESS = 0.03
 
 
 def allowed_variance(kl: float) -> float:
@@ -52,6 +55,8 @@ class Crossing(NamedTuple):
 
     Attributes:
         energies: The particles' mean of ln(fit / posterior), up to a constant, made to fall.
+        spreads: For each step between two tunings, the deviation of that energy among the particles, as a sum
+            over many moves feels it. So it includes their autocorrelation.
         correlation: What a move leaves of a particle's position or energy, on average.
         points: The particles at the end, with their plain energies.
         work: The counted work of one move there.
@@ -61,6 +66,7 @@ class Crossing(NamedTuple):
     end: Tuning
     tunings: list[Tuning]
     energies: np.ndarray
+    spreads: np.ndarray
     correlation: float
     points: Points
     work: float
@@ -130,13 +136,24 @@ def cross(
     falling = isotonic_regression([lam * finite_mean(values) for values in energies], increasing=False).x
     end = end.with_steps_of(tuning)
     work = kernel.cost(end, points.mean_steps)
-    return Crossing(
-        lam, end, tunings, falling, float(np.mean(correlations)), kernel.evaluate(points.z, end), work
-    )
+    spreads = _long_run_spreads(lam * np.array(energies[1:], float))
+    correlation = float(np.mean(correlations))
+    return Crossing(lam, end, tunings, falling, spreads, correlation, kernel.evaluate(points.z, end), work)
 
 
-def plan_bridge(kernel: str, lanes: int, crossing: Crossing, run: Run) -> Plan:
-    """The variance of log Zhat falls with rungs × particles. Of the two, rungs lose less of Khat."""
+def _long_run_spreads(energies: np.ndarray) -> np.ndarray:
+    """From rungs × particles, by batch means along the rungs. It is 0 where some energy is infinite."""
+    batches = np.array_split(energies, math.isqrt(len(energies)))
+    with np.errstate(invalid="ignore"):
+        spreads = [batch.sum(axis=0).std(ddof=1) / math.sqrt(len(batch)) for batch in batches]
+    return np.repeat(np.nan_to_num(spreads), [len(batch) for batch in batches])
+
+
+def plan_bridge(kernel: str, lanes: int, crossing: Crossing, run: Run, walkers: int = 1) -> Plan:
+    """The variance of log Zhat falls with rungs × particles. Of the two, rungs lose less of Khat.
+
+    Particles that move in lock-step are no fewer than the `walkers` that they must give.
+    """
     correlation = min(crossing.correlation, 0.9)
     difficulty = crossing.squared_length * (1 + correlation) / (1 - correlation)
     affordable = run.settings.bridge_budget / crossing.work
@@ -146,7 +163,7 @@ def plan_bridge(kernel: str, lanes: int, crossing: Crossing, run: Run) -> Plan:
     rungs = max(math.ceil(min(difficulty / _RUNG_VARIANCE, moves / 2)), 2)
     particles = run.particles or int(np.clip(moves / rungs, 2, 2 * costs.BATCH))
     if lanes > 1 and not run.particles:  # Fewer would cost as much.
-        particles = lanes * math.ceil(particles / lanes)
+        particles = lanes * math.ceil(max(particles, walkers) / lanes)
         rungs = max(math.ceil(max(min(rungs, moves / particles), difficulty / _MAX_PARTICLE_VARIANCE)), 2)
     each = 1 if run.moves is None else run.moves
     # The user's particles and moves may stand in for rungs, until a rung's log weights have a variance of 1.
@@ -155,10 +172,23 @@ def plan_bridge(kernel: str, lanes: int, crossing: Crossing, run: Run) -> Plan:
     places = crossing.distances / max(crossing.distances[-1], 1e-300) + np.sqrt(crossing.shares)
     lams = crossing.lam * np.interp(np.linspace(0, places[-1], rungs + 1), places, crossing.shares)
     tunings = [_tuning_at(crossing, lam) for lam in lams]
-    variance = difficulty / rungs / particles
+    # A fall of the energy misses the slow tails that a posterior has beyond its fit. Its spread shows them.
+    shares = lams / crossing.lam
+    spreads = np.interp(shares[1:], crossing.shares[1:], crossing.spreads)
+    variance = max(difficulty / rungs, float(((np.diff(shares) * spreads) ** 2).sum())) / particles
     return Plan.of(
         kernel, lams, tunings, each, crossing.work, particle_count=particles, log_z_variance=variance
     )
+
+
+def plan_importance(fitted: Fitted, kernel: Sampler, run: Run) -> Plan:
+    """A bridge of one step. Its particles need no moves, so there can be thousands."""
+    work = kernel.cost(fitted.tuning._replace(leapfrog_steps=0)) / 2
+    needed = max(kernel.walkers / fitted.ess, min(costs.MOMENT / 4 / work, costs.BATCH**2))
+    particles = run.particles or kernel.lanes * math.ceil(needed / kernel.lanes)
+    tunings = [fitted.tuning.without_fit().at(lam) for lam in (0, fitted.lam)]
+    plan = Plan.of(fitted.kernel, [0, fitted.lam], tunings, run.moves or 0, work, particle_count=particles)
+    return replace(plan, log_z_variance=(1 / fitted.ess - 1) / particles)
 
 
 def _tuning_at(crossing: Crossing, lam: float) -> Tuning:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gibbspost.models.target import Target
+from gibbspost.sampling import costs
 from gibbspost.sampling.kernels.registry import Samplers
 from gibbspost.sampling.options import Run, digest
 from gibbspost.sampling.pilot import starts
@@ -64,14 +65,14 @@ def _run_pilot(facts: Facts, run: Run, then_draw: bool) -> PilotResult:
         while True:
             try:
                 path = starts.plan_path(pilot, route.start.fitter)
-                plan = path.plan
+                plan = replace(path.plan, walkers=costs.BATCH)  # A sweep keeps so many at each lam.
                 if groups:
                     compiling.result()
                     plan = race(route, path, alone, run, len(groups[0].chains), team.map)
                 break
             except FitRefusedError as refusal:
                 route = route.after_refusal(facts, str(refusal))
-        plan = replace(plan, option=run.sampler, route=route.sentence)
+        plan = replace(plan, option=run.sampler, route=route.sentence, doubt=" ".join(pilot.doubts))
         return PilotResult(plan, np.vstack([path.points.z, *path.other_points]), path.bound)
 
 

@@ -39,8 +39,7 @@ _SLOW_WALK = 8
 # How far a short trial may be off. Draws get up to this many times the thinning that it suggests if they are
 # cheap, or if they are tempered and stick in wells that it missed. This many times the cap cannot mix.
 _SAFETY = 3
-# Each chain's walkers. On a cold posterior its particles lag, so a few long walks leave less of that bias.
-_WALKERS = 32
+# On a cold posterior a chain's particles lag, so a few long walks leave less of that bias.
 _TEMPERED_WALKERS = 2
 # Two shortenings leave a sixth of the step. A posterior that still diverges needs another form.
 _MAX_SHORTENINGS = 2
@@ -107,7 +106,7 @@ def race(
     # Where even the most thinning would fall far short, it would only delay the same verdict.
     thinning = max(winner.needed, least, cheap) if winner.thinning <= _SAFETY * most else least
     levels = winner.sampler.levels if winner.is_tempered and isinstance(winner.sampler, Temperable) else None
-    walkers = _WALKERS if levels is None else _TEMPERED_WALKERS
+    walkers = winner.sampler.walkers if levels is None else _TEMPERED_WALKERS
     return replace(plan, thinning=min(thinning, most), walkers=walkers, levels=levels)
 
 
@@ -221,7 +220,7 @@ class _Trials:
 
 
 def _spill(entrant: _Entrant, trial: Draws) -> float:
-    if entrant.sampler.lanes == 1 or not isinstance(entrant.sampler, AroundFit):
+    if entrant.sampler.on_jax or entrant.sampler.lanes == 1 or not isinstance(entrant.sampler, AroundFit):
         return 1.0
     return float(
         np.mean(entrant.sampler.fit_of(entrant.tuning).whiten(np.concatenate(trial.z[:, ::4]))[0] ** 2)
@@ -236,9 +235,8 @@ def _require_good_fit(entrant: _Entrant) -> None:
 
 
 def _work(entrant: _Entrant, steps: float | None) -> float:
-    return entrant.sampler.cost(entrant.tuning, steps) * (
-        costs.LONE_CHAIN_PENALTY if entrant.sampler.on_jax else 1
-    )
+    is_alone = entrant.sampler.on_jax and entrant.sampler.lanes == 1
+    return entrant.sampler.cost(entrant.tuning, steps) * (costs.LONE_CHAIN_PENALTY if is_alone else 1)
 
 
 def _cheapest(latest: list[_Entrant], trials: list[Iterator[_Entrant]]) -> _Entrant:

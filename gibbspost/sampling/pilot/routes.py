@@ -152,6 +152,17 @@ def _suits_wide_fit(facts: Facts) -> bool:
     return facts.may_optimise and is_network and target.dim > DENSE and target.size >= costs.LARGE
 
 
+def _suits_mixture(facts: Facts) -> bool:
+    """Above `DENSE` parameters it makes no climb. It then cannot search for lam, nor fit a network."""
+    target = facts.target
+    is_smooth = target.dtype == "float64" and not target.is_steered
+    if facts.goal.lam is None:
+        sized = target.dim <= DENSE and target.size < costs.LARGE
+    else:
+        sized = target.dim <= (MIN_DIM_OF_USERS_NETWORK if target.has_users_prior else DENSE)
+    return facts.may_optimise and is_smooth and sized and not target.is_convex
+
+
 def _suits_particles(facts: Facts) -> bool:
     """Of the models that may have several modes, only the user's are left for the pilot to judge."""
     target = facts.target
@@ -172,6 +183,7 @@ MOVES = (
     Move("slice", "slice sampling", "the loss has no gradient and no steer", lambda f: True),
 )
 AROUND_FIT = Move("fitted_hmc", "jumps or HMC around the fit", "those need few gradients")
+AMONG_PARTS = Move("mixture_hmc", "jumps and HMC among its parts", "those give each mode its weight")
 WALKS = Move("smoothed_walk", "walks in lock-step around the fit", "they share each pass over the rows")
 STARTS = (
     Start("fitted_ladder", "a fit at each temperature", "linear scores count errors on many rows",
@@ -188,6 +200,8 @@ STARTS = (
           _suits_mean_field, "mean_field", AROUND_FIT),
     Start("wide", "a fit as wide as the prior", "a large network needs many rungs and few particles",
           _suits_wide_fit, "wide", AROUND_FIT),
+    Start("mixture", "a mixture of fits", "a smooth energy may have several modes",
+          _suits_mixture, "mixture", AMONG_PARTS),
     Start("particles", "a fit to the pilot's particles", "annealing on so many rows is slow",
           _suits_particles, "particles"),
     Start("prior", "the prior", "no fit would pay on this problem", lambda f: True),
@@ -228,7 +242,7 @@ class Route(NamedTuple):
     def after_refusal(self, facts: Facts, reason: str) -> "Route":
         """The pilot then climbs from the prior, so only the later starts that need such a climb are left."""
         later = STARTS[STARTS.index(self.start) + 1 :]
-        start = next(start for start in later if start.move is None and start.applies(facts))
+        start = next(start for start in later if start.move in (None, AMONG_PARTS) and start.applies(facts))
         return self._replace(
             start=start, refusals=(*self.refusals, f"{self.start.words} was refused ({reason})")
         )

@@ -8,7 +8,13 @@ from importlib import import_module
 from itertools import takewhile
 
 from gibbspost.sampling import costs
-from gibbspost.sampling.pilot.bridging import allowed_variance, cross, plan_bridge
+from gibbspost.sampling.pilot.bridging import (
+    MIN_IMPORTANCE_ESS,
+    allowed_variance,
+    cross,
+    plan_bridge,
+    plan_importance,
+)
 from gibbspost.sampling.pilot.climb import adopted
 from gibbspost.sampling.pilot.moving import MAX_MOVES, SLOW_TIME, Rung
 from gibbspost.sampling.pilot.state import FitRefusedError, Fitted, Path, Pilot
@@ -39,14 +45,22 @@ def plan_path(pilot: Pilot, fitter: str | None) -> Path:
 
 def from_fit(pilot: Pilot, fitted: Fitted) -> Path:
     kernel = pilot.samplers[fitted.kernel]
-    crossing = cross(kernel, fitted, pilot.rng, pilot.report)
-    if crossing.squared_length > (fitted.max_squared_length or 1 + _SQUARED_LENGTH_PER_KL * crossing.kl):
-        raise FitRefusedError("a trial crossing found it far from the posterior")
-    bridge = plan_bridge(fitted.kernel, kernel.lanes, crossing, pilot.run)
-    plan = Plan.of(fitted.kernel, [fitted.lam], [crossing.end], 0, crossing.work, bridge=bridge)
+    if fitted.ess >= MIN_IMPORTANCE_ESS and fitted.points is not None:
+        bridge = plan_importance(fitted, kernel, pilot.run)
+        points = fitted.points
+        plan = Plan.of(
+            fitted.kernel, [fitted.lam], [fitted.tuning], 0, kernel.cost(fitted.tuning), bridge=bridge
+        )
+    else:
+        crossing = cross(kernel, fitted, pilot.rng, pilot.report)
+        if crossing.squared_length > (fitted.max_squared_length or 1 + _SQUARED_LENGTH_PER_KL * crossing.kl):
+            raise FitRefusedError("a trial crossing found it far from the posterior")
+        bridge = plan_bridge(fitted.kernel, kernel.lanes, crossing, pilot.run, kernel.walkers)
+        points = fitted.points or crossing.points
+        plan = Plan.of(fitted.kernel, [fitted.lam], [crossing.end], 0, crossing.work, bridge=bridge)
     plan = replace(plan, particle_count=bridge.particle_count, log_z_variance=bridge.log_z_variance)
     if not fitted.rungs:
-        return Path(plan, crossing.points, fitted.bound, (), fitted.other_points)
+        return Path(plan, points, fitted.bound, (), fitted.other_points)
     last = fitted.rungs[-1]
     plan = replace(plan, mixing_lam=_mixing_lam(fitted.rungs)).drawing_with(
         pilot.sampler, last.tuning, last.work

@@ -18,7 +18,10 @@ from gibbspost.sampling.seeds import Stage
 
 
 class Pilot:
-    """`sampler` names the move that climbs from the prior. All of the `samplers` may use every thread."""
+    """`sampler` names the move that climbs from the prior. All of the `samplers` may use every thread.
+
+    `doubts` gathers a sentence for each sign that log Z will be wrong, whichever way the chains then start.
+    """
 
     def __init__(
         self, samplers: Samplers, sampler: str, goal: Goal, run: Run, can_fall_back: bool = False
@@ -29,6 +32,7 @@ class Pilot:
         self.goal = goal
         self.run = run
         self.can_fall_back = can_fall_back
+        self.doubts: list[str] = []
         self.rng = run.seed.rng(Stage.PILOT)
 
     def report(self, lam: float) -> None:
@@ -59,6 +63,8 @@ class Fitted(NamedTuple):
         max_spread: So does a larger standard deviation of the log weights of its draws.
         other_points: Sets of points that were found without the fit. The draws must reach them.
         rungs: The climb that led to the fit, if any. Its sampler then makes the draws.
+        ess: The relative ESS of its weighted draws, if the fitter has measured that.
+        points: Points of the posterior that the fitter has then reached.
     """
 
     lam: float
@@ -69,6 +75,8 @@ class Fitted(NamedTuple):
     max_spread: float = np.inf
     other_points: Sequence[np.ndarray] = ()
     rungs: Sequence[Rung] = ()
+    ess: float = 0.0
+    points: Points | None = None
 
 
 class Path(NamedTuple):

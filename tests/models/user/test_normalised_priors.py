@@ -20,13 +20,16 @@ class Heavier(dist.Normal):
 
 
 def independent_sites():
-    """Every coordinate is independent of the others, those of the broken stick too."""
+    """Every coordinate is independent of the others, those of the broken stick and of LKJ too."""
     return [
         *(kind(2.0, 3.0) for kind in (dist.Beta, dist.Gamma, dist.InverseGamma, dist.Uniform, dist.Weibull)),
         *(kind(0.5, 2.0) for kind in (dist.Cauchy, dist.Gumbel, dist.Laplace, dist.Logistic, dist.LogNormal)),
         *(kind(2.0) for kind in (dist.Exponential, dist.HalfCauchy, dist.HalfNormal)),
         dist.Dirichlet(np.array([1.5, 2.0, 3.0])),
         dist.MultivariateNormal(np.ones(2), np.diag([0.5, 2.0])),
+        dist.Chi2(3.0),
+        dist.LKJCholesky(3, 2.0),
+        dist.Pareto(2.0, 1.5),
         dist.StudentT(3.0, 1.0, 2.0),
         dist.Normal(1.0, 2.0),
     ]

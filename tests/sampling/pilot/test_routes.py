@@ -69,6 +69,8 @@ def facts(rows, columns, *, loss="zero_one", model=PLAIN, count=2, goal=Goal(1.0
         ("laplace", "nuts", (500, 20), {"loss": "logistic"}),
         ("laplace", "nuts", (500, 20), {"loss": "logistic", "goal": SEARCH}),
         ("mode", "nuts", (130_000, 8), {"loss": "squared", "model": "own"}),
+        ("mixture", "nuts", (100, 5), {"loss": "squared", "model": "own"}),
+        ("mixture", "nuts", (200, 4), {"loss": "logistic", "model": gp.MLP(4), "goal": SEARCH}),
         ("wide", "nuts", (2000, 40), {"model": gp.MLP(16)}),
         ("mean_field", "nuts", (16_000, 40), {"model": gp.MLP(16)}),
     ],
@@ -145,7 +147,7 @@ def test_the_laplace_start_gives_the_logistic_posterior():
         assert (chain_misfit(post.draws["w"] ** 2, weights @ w**2) < LIMIT) == holds
 
 
-@pytest.mark.parametrize("start", ["mode", "mean_field", "wide", "particles", "prior"])
+@pytest.mark.parametrize("start", ["mode", "mean_field", "wide", "mixture", "particles", "prior"])
 def test_each_start_gives_a_normal_posterior(start):
     rng = np.random.default_rng(0)
     X = on_circle(rng.uniform(0, 2, 200))

@@ -47,6 +47,14 @@ def evaluate(target: Target, tuning: Tuning, z: Array) -> tuple[Array, Array, Ar
     return energy, log_prior, gradient
 
 
+@jax.jit
+def smooth_values(target: Target, z: Array, lam: Array) -> Array:
+    """n × (2 + dim): the energy, the log prior with its constant, and the potential's own gradient."""
+    width = jnp.ones((len(target.weights), 1), target.dtype)
+    energy, log_prior, gradient = evaluate(target, Tuning(lam, None, None, None, None, None, width), z)
+    return jnp.column_stack([energy, log_prior + target.prior.log_constant, gradient])
+
+
 def met_nan(energy: Any, log_prior: Any, start_log_prior: Any, xp: Any = jnp) -> Any:
     return xp.isnan(energy) & (log_prior > start_log_prior - DIVERGED)
 

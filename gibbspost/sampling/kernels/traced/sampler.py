@@ -31,7 +31,9 @@ class TracedSampler(Sampler):
 
     def __init__(self, target: Target, placement: Placement | None = None) -> None:
         super().__init__(target, placement)
-        self.size = target.weights.size * (target.dim + _RANKING * target.loss.kind.ranks)
+        self.size = max(target.weights.size, target.observations) * (
+            target.dim + _RANKING * target.loss.kind.ranks
+        )
         with self.settings():
             placed = _PLACED.setdefault(target, {})
             if self.placement.device not in placed:

@@ -6,10 +6,13 @@ import jax
 import numpy as np
 from jax import Array
 
+from gibbspost.models.base import unflatten
 from gibbspost.models.target import Target
 from gibbspost.models.user.behaviour import NO_GRADIENT
 from gibbspost.models.user.functions import precision
+from gibbspost.sampling import costs
 from gibbspost.sampling.kernels.traced.loss_checks import check_loss_values
+from gibbspost.sampling.kernels.traced.potential import smooth_values
 
 # Enough prior draws to meet a fault that would spoil the first rung.
 _DRAWS = 64
@@ -47,6 +50,8 @@ def check_start(target: Target, rng: np.random.Generator, *, with_force: bool) -
     with precision(target.dtype == np.float64):
         z = target.draw_prior(rng, _DRAWS)
         target.check_prior()
+        if target.loss.kind.is_likelihood:
+            return _check_likelihood(target, target.draw_prior(rng, costs.BATCH), with_force)
         values = _energy_and_force(target, z) if with_force else (_energy(target, z), np.zeros_like(z))
         energy, force = (np.asarray(value) for value in values)
         if np.isnan(energy).any():
@@ -64,6 +69,30 @@ def check_start(target: Target, rng: np.random.Generator, *, with_force: bool) -
                 f'though the loss is not; {_REMEDY}. Give a steer, or use sampler="slice"'
             )
     return force
+
+
+def _check_likelihood(target: Target, z: np.ndarray, with_force: bool) -> np.ndarray:
+    """A NumPyro function may fail at some draws of its prior, but not at all of them."""
+    if with_force:  # The run needs this very program, so the check compiles nothing more.
+        packed = np.asarray(smooth_values(jax.device_put(target), z, np.float64(1)))
+        energy, gradient = packed[:, 0], packed[:, 2:]
+    else:
+        energy, gradient = np.asarray(_energy(target, z)), np.zeros_like(z)
+    if not np.isfinite(energy).any():
+        sites = jax.jit(jax.vmap(target.scorer.log_likelihoods))(z)
+        name = min(sites, key=lambda name: np.isfinite(sites[name]).sum())
+        raise ValueError(
+            f"the model's site {name!r} has a density of 0 or NaN at each of {len(z)} draws from the prior. "
+            "Check that its observed values lie in its support, and that its parameters are valid"
+        )
+    if with_force and not (moved := gradient[np.isfinite(energy)].any(axis=0)).all():
+        sites = unflatten(moved, dict(target.prior.sites))
+        name = next(name for name in sites if not sites[name].all())
+        raise ValueError(
+            f"the gradient for the site {name!r} is NaN at every draw from the prior, though the density is "
+            f'not; {_REMEDY}. Repair that, or use sampler="slice"'
+        )
+    return gradient
 
 
 def _first_nan_row(target: Target, z: np.ndarray, *, force: bool = False) -> str:

@@ -22,7 +22,7 @@ MAX_TREE_DEPTH = 7
 _HMC_LENGTH = 1.8  # A little over a quarter turn of a standard normal.
 # A trajectory has diverged if it ends with this much more kinetic energy than it began with. The number is
 # Stan's. The potential is left out, so that a wall or a jump in the loss is not taken for a divergence.
-_DIVERGENCE = 1000.0
+DIVERGENCE = 1000.0
 
 
 class Outcome(NamedTuple):
@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
 
 def _diverged(inverse_mass: Any, start: Any, end: Any) -> Array:
     gain = euclidean_kinetic_energy(inverse_mass, end) - euclidean_kinetic_energy(inverse_mass, start)
-    return ~(gain <= _DIVERGENCE)
+    return ~(gain <= DIVERGENCE)
 
 
 def nuts_transition(

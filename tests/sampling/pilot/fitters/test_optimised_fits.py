@@ -58,7 +58,7 @@ def test_a_poor_fit_keeps_zhat_unbiased(monkeypatch):
     poor = good._replace(center=good.center + 0.3, factor=1.3 * np.eye(6))
     crossed = bridging.cross(sampler, Fitted(LAM, poor), rng, lambda lam: None)
     assert crossed.squared_length > 1
-    whole = bridging.plan_bridge("fitted_hmc", crossed, Run(Seed(0)))
+    whole = bridging.plan_bridge("fitted_hmc", 1, crossed, Run(Seed(0)))
     few = np.linspace(0, len(whole.lams) - 1, 4).astype(int)
     bridge = Plan.of(whole.sampler, whole.lams[few], [whole.tuning(rung) for rung in few], 1, 1)
 
