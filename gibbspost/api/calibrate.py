@@ -61,6 +61,17 @@ def calibrate(
 
     The other options are `sample`'s. The preprocessing is fitted on all rows, unless you give a `reserve`,
     which a guaranteed certificate needs.
+
+    Returns:
+        The posterior at that `lam`, with its `coverage`.
+
+    Raises:
+        ValueError: If the data or an option is bad, or the loss does not identify the parameters.
+
+    Examples:
+        >>> post = gp.calibrate((X[:, :1], X.sum(axis=1)), loss="squared", bootstraps=20, draws=50)
+        >>> list(post.summary().columns[-2:])
+        ['coverage', 'calibrated']
     """
     model, loss = model_or_default(model), check_loss(loss)
     level, bootstraps = check_fraction("level", level), check_count("bootstraps", bootstraps, 2)

@@ -36,6 +36,13 @@ class GibbsClassifier(ClassifierMixin, NestedOptions):
     Attributes:
         posterior_: The `Posterior`, with its draws, diagnostics, plot and `save`.
         classes_: The labels, in the order of `predict_proba`'s columns.
+
+    Raises:
+        ValueError: In `fit`, if the data or an option is bad.
+
+    Examples:
+        >>> gp.GibbsClassifier(lam=1.0, draws=10).fit(X, y).predict(X[:3]).shape
+        (3,)
     """
 
     posterior_: Posterior

@@ -67,6 +67,17 @@ def select(
         delta: What `delta=None` means on the result.
 
     The other options are `sample`'s. Only rows that no candidate's prior saw are certified.
+
+    Returns:
+        The mixture, with each model's weight and posterior.
+
+    Raises:
+        ValueError: If the data, a model or an option is bad.
+
+    Examples:
+        >>> models = [gp.Voters([lambda X, j=j: X[:, j] > 0]) for j in range(2)]
+        >>> int(gp.select((X, y), models).weights.argmax())
+        0
     """
     if not isinstance(models, Sequence) or isinstance(models, str) or not models:
         raise ValueError(f"models must be a list of models that is not empty; got {models!r}")

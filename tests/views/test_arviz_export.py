@@ -27,7 +27,7 @@ def test_the_energy_is_a_hamiltonian(sampler):
 
 def test_a_sampler_without_momentum_has_no_energy():
     post = gp.sample(noisy_halfplane(5000), 0.02, model=PLANE, draws=50)
-    assert post._record.sampling.sampler == "elliptical"
+    assert post._record.sampling.sampler == "smoothed_walk"
     assert set(post.to_arviz().sample_stats.data_vars) == {"risk", "acceptance_rate", "n_steps", "diverging"}
 
 

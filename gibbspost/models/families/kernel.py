@@ -45,6 +45,13 @@ class Kernel(FeatureModel):
             features. `"auto"` is exact up to 2,000 rows and takes 512 features above that. It always takes
             them with `groups`, and for more than two classes, each of which has a process of its own.
         offset: The sigmoid's constant.
+
+    Raises:
+        ValueError: If an option is unknown or out of range.
+
+    Examples:
+        >>> gp.sample((X, y), 1.0, model=gp.Kernel(features=8), draws=10).draws["w"].shape
+        (4, 10, 8)
     """
 
     kernel: str = "rbf"

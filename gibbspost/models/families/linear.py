@@ -29,6 +29,13 @@ class Linear(FeatureModel):
         columns: The names or positions of the columns to use. The default is all of them.
         drop_first: Leave out the first level of each text column. The coefficients of the other levels are
             then differences from it, which the data identify.
+
+    Raises:
+        ValueError: If an option is out of range, or no feature would be left.
+
+    Examples:
+        >>> gp.sample((X, y), 1.0, model=gp.Linear(intercept=False), draws=10).draws["w"].shape
+        (4, 10, 2)
     """
 
     standardize: bool = True

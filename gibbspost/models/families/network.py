@@ -36,6 +36,13 @@ class MLP(ModelSpec):
 
     Each layer divides its sum by the square root of its number of inputs. `hidden` is the width of the one
     hidden layer, or a sequence of widths.
+
+    Raises:
+        ValueError: If a width is not a positive whole number.
+
+    Examples:
+        >>> gp.MLP([16, 8]).hidden
+        (16, 8)
     """
 
     hidden: int | Sequence[int]

@@ -18,6 +18,13 @@ class Stumps(FeatureModel):
 
     Each column gets `per_feature` thresholds, evenly spaced inside the reserve rows' range. A stump gives +1
     above its threshold and -1 otherwise.
+
+    Raises:
+        ValueError: If `per_feature` is not a positive whole number.
+
+    Examples:
+        >>> gp.sample((X, y), 1.0, model=gp.Stumps(3), draws=10).draws["w"].shape
+        (4, 10, 6)
     """
 
     per_feature: int = 10

@@ -39,6 +39,14 @@ class Voters(ModelSpec):
     other gets the encoded numbers, unscaled. It must have been built without the rows that it is certified
     on, and must treat each row alone. A run calls it once for each row, and again on up to 256 of the rows,
     in other batches, to check that.
+
+    Raises:
+        ValueError: If there is no classifier, or one is neither a function nor an object with `predict`.
+
+    Examples:
+        >>> voters = gp.Voters([lambda X: X[:, 0] > 0, lambda X: X[:, 1] > 0])
+        >>> gp.sample((X, y), model=voters).certificate().guaranteed
+        True
     """
 
     classifiers: Sequence[Any]

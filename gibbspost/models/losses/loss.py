@@ -128,6 +128,13 @@ class Loss:
         steer: A smooth surrogate `steer(scores, y)` whose gradient guides the sampler. It changes the speed,
             never the posterior. With a third argument it also gets the width, in score units, over which the
             pilot suggests to smooth a jump.
+
+    Raises:
+        ValueError: If the name or the task is unknown, or the range is empty.
+
+    Examples:
+        >>> gp.Loss("hinge", value_range=(0, 2)).value_range
+        (0.0, 2.0)
     """
 
     fn: Callable[[Any, Any], Any] | str

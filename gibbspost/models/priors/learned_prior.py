@@ -18,6 +18,13 @@ class LearnedPrior(ModelSpec):
 
     It is for classification. `Linear`, `Kernel` and `Stumps` get the mean of a logistic regression. An `MLP`
     is trained, and its prior is narrowed around the trained weights. Those rows also give Catoni's `c`.
+
+    Raises:
+        ValueError: If `model` cannot have a learned mean, or `fraction` is not between 0 and 1.
+
+    Examples:
+        >>> gp.sample((X, y), model=gp.LearnedPrior(gp.Linear()), draws=10).certificate().m
+        30
     """
 
     model: FeatureModel | MLP

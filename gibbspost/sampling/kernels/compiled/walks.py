@@ -59,6 +59,7 @@ class Proposal(NamedTuple):
         gain: The log of the Metropolis ratio, but for the other rows.
         chance: How likely the move was to go far, for the pilot's tuning.
         steps: Its work, in leapfrog steps or events.
+        hamiltonian: At its start, but for the other rows.
     """
 
     u: np.ndarray
@@ -105,6 +106,7 @@ def walk(
                 _jump(density, u, rng, new)
             _read_far(layout, room, felt, new.u, new_far)
             for lane in range(LANES):
+                history.hamiltonian[lane, draw] = new.hamiltonian[lane] + density.lam * far[lane]
                 gain = new.gain[lane] - density.lam * (new_far[lane] - far[lane])
                 if math.log(rng.random()) < gain:
                     _copy_lane(new.u, u, lane)
@@ -114,7 +116,6 @@ def walk(
                 history.steps[lane, draw] += new.steps[lane]
         for lane in range(LANES):
             history.energy[lane, draw] = near[lane] + far[lane]
-            history.hamiltonian[lane, draw] = new.hamiltonian[lane] + density.lam * far[lane]
             for k in range(len(u)):
                 history.z[lane, draw, k] = u[k, lane]
 
