@@ -46,7 +46,7 @@ def measure_baseline(
         codes = labels.match_classes(y, classes, rows.locate)
         values = answers.losses_of_scores(loss, _scores(against, loss, X, len(y), classes), codes).values
     else:
-        named = _labels(against, X, y, classes)
+        named = _labels(against, loss, X, y, classes)
         order = None if loss.kind.is_error_rate else classes
         values = answers.losses_of_answers(loss, named, y, order).values
         terms = terms if loss.kind.name else terms.assuming(Caution(_OWN_LOSS))
@@ -62,11 +62,12 @@ def require_finite(losses: np.ndarray) -> np.ndarray:
     return losses
 
 
-def _labels(against: Any, X: Any, y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def _labels(against: Any, loss: Loss, X: Any, y: np.ndarray, classes: np.ndarray) -> np.ndarray:
     named = answers.labels_from(against, X, len(y))
     allowed = set(classes.tolist())
     known = answers.known_classes(against)
-    if known is not None and allowed <= set(known.tolist()):  # It may know a class that these rows lack.
+    # It may know a class that these rows lack. That answer is an error, but no other loss has a value for it.
+    if loss.kind.is_error_rate and known is not None and allowed <= set(known.tolist()):
         allowed = set(known.tolist())
     if strange := [answer for answer in dict.fromkeys(named.tolist()) if answer not in allowed]:
         raise ValueError(

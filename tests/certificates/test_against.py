@@ -175,3 +175,26 @@ def test_the_rest_of_a_collection(summed):
     assert f"at most {int(1800 * found.bound)} of the other 1,800 rows" in str(found)
     assert not any("independent" in line or "distribution" in line for line in found.assumptions)
     assert summed.certificate(of="vote", batch=1800).bound == 2 * summed.certificate(batch=1800).bound
+
+
+class Refers:
+    """A baseline that knows one more class than the rows have, and always names it."""
+
+    classes_ = np.arange(3)
+
+    def predict(self, X):
+        return np.full(len(X), 2)
+
+
+def test_a_baselines_answer_without_a_cost_is_not_charged_the_worst(summed):
+    """Referring costs 0.1, less than the posterior does. Charged 1 instead, it would seem beaten."""
+    labels = pd.Index([2, 0, 1])
+    loss = gp.Loss.costs(pd.DataFrame([[0, 1, 1], [0.1, 0, 1], [0.1, 1, 0]], labels, labels))
+    with pytest.raises(ValueError, match="the baseline answers 2"):
+        summed.certificate(loss=loss, against=Refers(), data=DATA)
+    with pytest.raises(ValueError, match="the baseline answers 2"):
+        gp.holdout(weak, DATA, loss=gp.Loss.costs(COSTS), against=Refers())
+    assert gp.holdout(weak, DATA, loss=loss, against=Refers()).to_dict()["baseline_risk"] == pytest.approx(
+        0.1
+    )
+    assert summed.certificate(against=Refers(), data=DATA).to_dict()["baseline_risk"] == 1
