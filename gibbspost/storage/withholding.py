@@ -2,12 +2,16 @@
 
 The rows themselves are left out, and encoded anew from the user's data. A basis that was computed from them
 cannot be: another machine may find other eigenvectors, in which the draws would mean something else. So it is
-sealed with a stream of SHAKE-256 bytes, whose key is all of the encoded rows.
+sealed with a stream of SHAKE-256 bytes, whose key is all of the encoded rows. So are the smoothing widths in
+a sweep's plan, which measure each row at each rung.
 """
 
 import hashlib
 import hmac
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -19,6 +23,7 @@ from gibbspost.records.selection import SelectionRecord
 from gibbspost.records.setup import NEEDS_ROWS, Setup
 from gibbspost.records.sweep import SweepRecord
 from gibbspost.records.training import encoded, training_rows
+from gibbspost.sampling.plan import Plan
 
 Record = PosteriorRecord | SelectionRecord | SweepRecord
 # A sealed array starts with a keyed hash of its contents. That gives it a stream of its own, and checks the
@@ -65,7 +70,8 @@ def without_rows(record: Record) -> Any:
         )
     if isinstance(record, SweepRecord):
         X = None if record.kept is None else record.kept.X
-        return replace(record, setup=_without_rows(record.setup, X), kept=None)
+        plan = record.plan if X is None else _with_widths(record.plan, partial(_sealed_widths, X))
+        return replace(record, setup=_without_rows(record.setup, X), kept=None, plan=plan)
     if (predictor := record.setup.predictor.without_span()) is not record.setup.predictor:
         record = replace(
             record, setup=replace(record.setup, predictor=predictor), diagnosed=record.diagnostics
@@ -91,6 +97,27 @@ def _without_rows(setup: Setup, X: np.ndarray | None) -> Setup:
     return replace(
         setup, predictor=predictor, schema=_bare(setup.schema), terms=replace(setup.terms, seen=None)
     )
+
+
+def _with_widths(plan: Plan | None, change: Callable[[Any], Any]) -> Plan | None:
+    """The widths are rungs × blocks × rows, with a last axis of 1 if the rows have none of their own."""
+    if plan is None:
+        return None
+    widths = plan.tunings["width"]
+    tunings = plan.tunings | {"width": change(widths) if widths.shape[-1] > 1 else widths}
+    return replace(plan, tunings=tunings, bridge=_with_widths(plan.bridge, change))
+
+
+def _sealed_widths(X: np.ndarray, widths: np.ndarray) -> Withheld:
+    return Withheld(widths.shape, _sealed(widths.astype(f"<f{widths.itemsize}").tobytes(), _key(X)))
+
+
+def _unsealed_widths(X: np.ndarray, widths: Any) -> np.ndarray:
+    """In their own precision, which a replay of the particles needs."""
+    if not isinstance(widths, Withheld) or widths.sealed is None:
+        return widths
+    contents = _unsealed(widths.sealed, _key(X))
+    return np.frombuffer(contents, f"<f{len(contents) // math.prod(widths.shape)}").reshape(widths.shape)
 
 
 def _bare(schema: Schema) -> Schema:
@@ -129,7 +156,8 @@ def with_rows(record: Record, data: Dataset) -> Any:
     X = encoded(record.setup.schema, data)
     setup = _with_rows(record.setup, data, X)
     if isinstance(record, SweepRecord) and record.kept is None:
-        record = replace(record, kept=training_rows(setup, data, X)[0])
+        plan = _with_widths(record.plan, partial(_unsealed_widths, X))
+        record = replace(record, kept=training_rows(setup, data, X)[0], plan=plan)
     return replace(record, setup=setup)
 
 

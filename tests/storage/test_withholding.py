@@ -113,3 +113,21 @@ def test_only_our_own_files_are_replaced(tmp_path, monkeypatch):
         for command in (sweep, predict, "compare rows.csv --target y --out"):
             assert main([*command.split(), name]) == 2
     assert all(path.read_bytes() == contents for path, contents in before.items())
+
+
+def test_a_sweeps_smoothing_widths_are_sealed(tmp_path):
+    """HMC smooths each row's step over the spread of that row's score, so every rung measures every row."""
+    sweep, path = gp.sweep((X, Y), [0.2], model=gp.MLP((4,)), **RUN), tmp_path / "sweep.nc"
+    widths = sweep._record.plan.tunings["width"]
+    assert len(np.unique(widths[-1])) >= M
+    sweep.save(path)
+    with h5py.File(path) as file:
+        stored = [variable[()].tobytes() for variable in file["gibbspost"].values()]
+    assert not any(widths[-1].tobytes() in contents for contents in stored)
+
+    gp.load(path).save(path)
+    loaded = gp.load(path, data=(X, Y))
+    np.testing.assert_array_equal(loaded._record.plan.tunings["width"], widths, strict=True)
+    np.testing.assert_array_equal(
+        loaded.particles(0.2).predict_proba(X), sweep.particles(0.2).predict_proba(X)
+    )
