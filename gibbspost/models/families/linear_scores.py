@@ -27,6 +27,8 @@ from gibbspost.models.scaling import Scaling
 # A sparse product takes about twice as long for an entry as a dense one does.
 _MAX_DENSITY = 0.35
 _AT_ONCE = 2048
+# A sparse row is its difference from the usual row. If that is so many times longer, float32 loses the score.
+_MAX_CANCELLATION = 1e3
 
 
 class FeatureMap(Fitted, ABC):
@@ -261,10 +263,13 @@ class LinearPredictor(Predictor):
         if np.count_nonzero(some - usual) + len(some) > _MAX_DENSITY * len(some) * self.basis.shape[1]:
             return None
         blocks = []
+        shortest = np.hypot.reduce(usual @ table) / _MAX_CANCELLATION
         for start in range(0, len(X), _AT_ONCE):
             rows = X[start : start + _AT_ONCE]
             entries = np.column_stack([self.features.factored(rows)[0] - usual, np.ones(len(rows))])
             lengths = np.hypot.reduce(self.features.transform(rows), axis=1, keepdims=True)
+            if ((lengths > 0) & (lengths < shortest)).any():
+                return None
             blocks.append(sparse.csr_array(entries / np.where(lengths > 0, lengths, 1)))
         return sparse.vstack(blocks, format="csr"), self.scale * np.vstack(
             [table, usual @ table]

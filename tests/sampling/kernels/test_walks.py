@@ -87,3 +87,17 @@ def test_sparse_rows_stay_sparse_and_give_the_same_energy(kind, classes):
     named = scores[:, :, 0] > 0 if classes == 2 else scores[:, :, 0].argmax(axis=2)
     y = problem.training.y
     np.testing.assert_allclose(points.energy, (named != y) @ (y + 1.0 if kind == "costs" else 1 + 0 * y))
+
+
+def test_rows_far_shorter_than_the_usual_one_have_their_exact_energy():
+    """As a difference from the usual row, such a row's score would be float32's rounding."""
+    rng = np.random.default_rng(0)
+    X = np.column_stack([one_hot(rng, 700), np.ones(700)])
+    X[::3] *= 1e-9
+    y = rng.integers(2, size=700)
+    problem = problem_of((X, y), gp.Linear(standardize=False, intercept=False), gp.Loss("zero_one"))
+    sampler, z = SmoothedWalk(problem.target), problem.target.draw_prior(rng, 40)
+    w = problem.setup.predictor.draws(z.astype(float), rng)["w"]
+    np.testing.assert_array_equal(
+        sampler.evaluate(z, sampler.init_tuning(z, rng)).energy, ((w @ X.T > 0) != y).sum(axis=1)
+    )
