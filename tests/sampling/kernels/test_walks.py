@@ -101,3 +101,14 @@ def test_rows_far_shorter_than_the_usual_one_have_their_exact_energy():
     np.testing.assert_array_equal(
         sampler.evaluate(z, sampler.init_tuning(z, rng)).energy, ((w @ X.T > 0) != y).sum(axis=1)
     )
+
+
+def test_a_prior_scale_whose_square_overflows_float32_gives_the_same_posterior():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 8))
+    data = X, X[:, 0] + rng.normal(size=3000) > 0
+    usual, huge = (
+        gp.sample(data, 0.3, model=gp.Linear(prior_scale=scale), draws=64, progress=False)
+        for scale in (1, 1e25)
+    )
+    assert huge.log_z == pytest.approx(usual.log_z, abs=LIMIT * np.hypot(huge.log_z_se, usual.log_z_se))

@@ -20,6 +20,8 @@ _NEGLIGIBLE_NATS = 6.0
 # A fit does not show how much slower a colder posterior is, or how its particles lag. So each nat that an
 # error costs must improve the bound by this share.
 _PRICE_OF_COLD = 0.015
+# A lead's variance and curvature are held in float32, which the square of a larger feature would leave.
+_MAX_FEATURE = 1e15
 
 
 def fit(pilot: Pilot) -> Fitted:
@@ -47,6 +49,8 @@ def _leads(pilot: Pilot) -> Leads:
 def propagation_of(pilot: Pilot) -> Propagation:
     if not _leads(pilot).stakes.any():
         raise FitRefusedError("no row's loss depends on the parameters")
+    if max(_leads(pilot).X.max(), -_leads(pilot).X.min()) > _MAX_FEATURE:
+        raise FitRefusedError("the prior's scale is too large for it")
     return Propagation(
         _leads(pilot), pilot.target.dim, pilot.target.scale_free, pilot.samplers.placement.spread
     )
