@@ -35,7 +35,10 @@ def test_particles_that_only_lag_behind_tempered_chains_are_no_missed_mode(angle
     plan = Plan.of("exact_hmc", [30.0], [tuning], 0, 1, thinning=5)
 
     def missed(plan):
-        pilot, starts = PilotResult(plan, particles, np.nan), np.tile([1.0, 0.5 * (modes > 1) + 0.1], (4, 1, 1))
+        pilot, starts = (
+            PilotResult(plan, particles, np.nan),
+            np.tile([1.0, 0.5 * (modes > 1) + 0.1], (4, 1, 1)),
+        )
         return draw_from(target, pilot, Run(Seed(0), draws=200), starts, np.zeros(4), 0).missed
 
     assert missed(plan) > 0.3
