@@ -1,7 +1,7 @@
 """Log Z and the modes' weights against exact answers, and what they cost beside other samplers.
 
     python -m benchmarks.evidence --parts accuracy large learning --seeds 10
-    python -m benchmarks.evidence --parts peers first_call --seeds 2 --problems eggbox shells2 funnel10
+    python -m benchmarks.evidence --parts peers first_call --seeds 2 --problems eggbox shells2
 
 The last two parts are timed, so they need an idle machine. `peers` needs dynesty and nautilus-sampler.
 """

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.evidence.problems import Problem
 
-MOST_CPU_SECONDS = 60
+MOST_CPU_SECONDS = 90
 
 
 def _limited(problem: Problem) -> Callable[[np.ndarray], float]:

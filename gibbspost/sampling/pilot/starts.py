@@ -7,6 +7,8 @@ from dataclasses import replace
 from importlib import import_module
 from itertools import takewhile
 
+import numpy as np
+
 from gibbspost.sampling import costs
 from gibbspost.sampling.pilot.bridging import (
     MIN_IMPORTANCE_ESS,
@@ -81,7 +83,19 @@ def from_prior(pilot: Pilot) -> Path:
         mixing_lam=_mixing_lam(rungs),
         step_sizes=sampler.step_sizes,
     )
-    return Path(replace(plan, particle_count=_particle_count(pilot, plan)), rungs[-1].points, bound, rungs)
+    plan = replace(plan, particle_count=_particle_count(pilot, plan))
+    if pilot.goal.fine and pilot.target.has_users_prior and pilot.run.moves is None:
+        plan = _within_budget(plan)
+    return Path(plan, rungs[-1].points, bound, rungs)
+
+
+def _within_budget(plan: Plan) -> Plan:
+    """Along a singular model's ridges the coordinates never mix, and would take any number of moves.
+
+    The energy mixes much sooner, and a sweep's checks fail if it does not.
+    """
+    share = costs.CHAIN_BUDGET / 4 / max(plan.particle_count * plan.annealing_work, 1)
+    return replace(plan, moves=np.ceil(min(share, 1) * plan.moves).astype(int))
 
 
 def _moves(rung: Rung, colder: list[Rung], fine: bool) -> int:
