@@ -57,6 +57,17 @@ def load(
         drop: Likewise.
         groups: Likewise. A file does not keep groups that were given as one value a row.
         sample_weight: Likewise.
+
+    Returns:
+        A result of the kind that was saved.
+
+    Raises:
+        ValueError: If the file is damaged or is no result, or the functions or data are not the result's.
+
+    Examples:
+        >>> gp.sample((X, y), 1.0, draws=10).save("posterior.nc")
+        >>> gp.load("posterior.nc").lam
+        1.0
     """
     saved = netcdf.load(path)
     if saved.setup.loss.kind.is_likelihood:

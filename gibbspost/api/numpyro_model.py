@@ -52,6 +52,17 @@ def numpyro_model(
     The model's density is the exact posterior, and its gradient is the steered one. A pilot tunes the kernel
     and gives it a starting point. Its adaptation is off and must stay off: under a steered force, dual
     averaging drives the step to zero. Draws made this way have no certificate. The options are `sample`'s.
+
+    Returns:
+        A NumPyro model of no arguments, and its NUTS kernel.
+
+    Raises:
+        ValueError: If the model is a finite class, and as `sample` does.
+
+    Examples:
+        >>> model, kernel = gp.numpyro_model((X, y), 1.0)
+        >>> kernel.model is model
+        True
     """
     chosen, model, loss = check_lam(lam), model_or_default(model), check_loss(loss)
     dataset = read_for(loss, data, target, drop, groups, sample_weight)

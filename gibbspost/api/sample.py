@@ -78,6 +78,17 @@ def sample(
             By default the pilot chooses.
         moves: The MCMC moves at each rung of the annealing. By default the pilot chooses.
         checkpoint: A file in which to keep the run's state. The same call then resumes, to the same draws.
+
+    Returns:
+        A `Posterior`.
+
+    Raises:
+        ValueError: If the data, the model, the loss or an option cannot be used. The message has the cause.
+
+    Examples:
+        >>> post = gp.sample((X, y), 1.0, draws=10)
+        >>> post.certificate().guaranteed
+        True
     """
     chosen = check_lam(lam)
     if is_function(model):
@@ -141,6 +152,16 @@ def localized_prior(
     """Catoni's localised prior: the Gibbs posterior at `beta`. The options are `sample`'s.
 
     It depends on the data, so it cannot stand in for the prior of a global bound. Use `Sweep.local_bound`.
+
+    Returns:
+        A `Posterior` whose `lam` is `beta`.
+
+    Raises:
+        ValueError: If `beta` is negative, and as `sample` does.
+
+    Examples:
+        >>> gp.localized_prior((X, y), 0.1, draws=10).lam
+        0.1
     """
     options = {name: value for name, value in locals().items() if name != "beta"}
     return sample(lam=check_number("beta", beta), **options)

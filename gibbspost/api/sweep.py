@@ -67,6 +67,16 @@ def sweep(
             they have, it is the mean over their groups.
 
     The other options are `sample`'s.
+
+    Returns:
+        A `Sweep`.
+
+    Raises:
+        ValueError: If `lams` is empty or has a negative value, and as `sample` does.
+
+    Examples:
+        >>> gp.sweep((X, y), [0.1, 1.0]).log_z.shape
+        (2,)
     """
     wanted = _check_lams(lams)
     given = _default_lams(1.0) if wanted is None else np.array(wanted)

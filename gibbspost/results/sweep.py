@@ -54,6 +54,10 @@ class Sweep(Savable[SweepRecord]):
             sweep pays ln len(lams).
         diagnostics: Checks on the chains' spread in log Z, the least particle ESS, and the estimators'
             agreement.
+
+    Examples:
+        >>> gp.sweep((X, y), [0.1, 1.0]).to_frame()["lam"].tolist()
+        [0.1, 1.0]
     """
 
     _record_type = SweepRecord

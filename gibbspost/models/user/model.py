@@ -18,6 +18,16 @@ class Model(ModelSpec):
             continuous; none may be observed, scaled, masked or subsampled.
         predict: `predict(params, X)` returns the scores of the rows `X`, written in JAX. It gets the user's
             numeric columns in order and unscaled, one row at a time.
+
+    Raises:
+        ValueError: If either is no function. The verb that gets the model checks its sites and shapes.
+
+    Examples:
+        >>> import numpyro, numpyro.distributions as dist
+        >>> def prior():
+        ...     return numpyro.sample("w", dist.Normal().expand([2]))
+        >>> gp.Model(prior, lambda w, X: X @ w)
+        Model(prior, <lambda>)
     """
 
     prior: Callable[[], Any]
