@@ -44,7 +44,6 @@ nav:
   - Results:
       - Tightness: tightness.md
       - Performance: performance.md
-      - Accuracy: accuracy.md
       - Published results: published.md
 
 validation:
