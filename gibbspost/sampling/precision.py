@@ -30,7 +30,7 @@ def require_resolved(lam: float, energy: float, rounding: float = 0.0) -> None:
 
 
 def lost_in_rounding(log_z: np.ndarray) -> float:
-    """The nats that a stored run's Khat may lack. Version 0.1.0 saved runs that would now be refused."""
+    """The nats that rounding may have taken from a run's Khat."""
     nats = float(np.max(np.abs(log_z))) * float(np.finfo(np.float64).eps)
     return _OPERATIONS * nats if nats > _MOST_ROUNDING else 0.0
 

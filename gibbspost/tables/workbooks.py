@@ -68,7 +68,7 @@ def _rows(book: CalamineWorkbook, title: str, xml: bytes) -> tuple[list[Record],
     height = max((int(cell[2]) for cell in _CELL.finditer(xml)), default=0)
     what = f"the sheet {title!r}, of {height:,} rows and {width:,} columns,"
     require_memory(_CELL_BYTES * width * height, what, "Delete stray cells far from the table")
-    sheet = book.get_sheet_by_name(title)
+    sheet = book.get_sheet_by_name(title, load_merged_cells=True)
     rows = [[_text(value) for value in row] for row in sheet.to_python(skip_empty_area=False)]
     for (top, left), (bottom, _) in (merged := sheet.merged_cell_ranges or []):
         for cells in rows[top + 1 : bottom + 1]:

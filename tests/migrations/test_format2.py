@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import gibbspost as gp
-from gibbspost.sampling.runtime.checkpoint import _checksum
 from tests.fixtures.make_format2_files import ESTIMATORS, FAULTY, FOLDER, RING, RUNS, X, Y, answers
+from tests.migrations.portable import portable_copy
 
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -37,19 +37,9 @@ def test_a_gain_has_the_same_faults_and_a_batch_is_refused(name):
         post.certificate(batch=100)
 
 
-def portable_copy(name, folder):
-    """Without the hash of the energy's arrays, whose last bits differ from machine to machine."""
-    with np.load(FOLDER / f"{name}.ckpt") as stored:
-        kept = {
-            key: stored[key] for key in stored if ":" in key and ("target:" not in key or name == "weighted")
-        }
-    np.savez(folder / "run.npz", format=2, sha256=_checksum(kept), **kept)
-    return folder / "run.npz"
-
-
 @pytest.mark.parametrize("name", RUNS)
 def test_a_finished_checkpoint_gives_its_draws_under_its_own_prior(name, tmp_path):
-    path = portable_copy(name, tmp_path)
+    path = portable_copy(FOLDER / f"{name}.ckpt", tmp_path, keep_hash=name == "weighted")
     for _ in range(2):  # The second call reads it in today's format.
         post = RUNS[name](checkpoint=path)
         np.testing.assert_allclose(answers(post), EXPECTED[f"{name}.ckpt"], atol=1e-6)

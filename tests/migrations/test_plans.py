@@ -10,6 +10,7 @@ from gibbspost.migrations.plans import upgraded_sections
 from gibbspost.sampling.anneal import Population
 from gibbspost.sampling.plan import Plan
 from tests.fixtures.make_released_plans import CALLS, FOLDER
+from tests.migrations.portable import portable_copy
 
 
 def sections_of(path):
@@ -27,14 +28,13 @@ def plan_of(sections):
 
 @pytest.mark.parametrize("name", [name for name in CALLS if name != "sweep"])
 def test_a_finished_checkpoint_gives_its_draws_and_an_unfinished_one_goes_on(name, tmp_path):
-    path = tmp_path / "run.ckpt"
-    path.write_bytes((FOLDER / f"{name}.ckpt").read_bytes())
+    path = portable_copy(FOLDER / f"{name}.ckpt", tmp_path, keep_hash=name == "exact")
     then = np.load(FOLDER / f"{name}.npz")
     post = CALLS[name](checkpoint=path)
     np.testing.assert_allclose(post.draws["w"], then["w"], rtol=1e-6, atol=1e-9)
     assert "earlier release" in post.diagnostics.route
 
-    path.write_bytes((FOLDER / f"{name}_planned.ckpt").read_bytes())
+    path = portable_copy(FOLDER / f"{name}_planned.ckpt", tmp_path)
     post = CALLS[name](checkpoint=path)
     assert "earlier release" in post.diagnostics.route
     assert post.log_z == pytest.approx(float(then["log_z"]), abs=1.0)

@@ -27,7 +27,8 @@ def make_plan(target: Target, goal: Goal, run: Run, *, then_draw: bool = True) -
         hosts.require_close(_probe(target))
     if run.checkpoint.active:
         arrays = [*target.rows.values(), target.weights, *([_probe(target)] if target.is_users else [])]
-        run.checkpoint.claim(run.section("target"), digest(arrays))
+        elsewhere = ", or on a processor or with libraries that round the features differently"
+        run.checkpoint.claim(run.section("target"), digest(arrays), elsewhere)
         run.checkpoint.claim(run.section("particles"), str(run.particles))
     saved = run.checkpoint.get(run.section("plan"))
     if saved is None:

@@ -68,12 +68,12 @@ class Checkpoint:
             )
         self._sections = {section: arrays.copy for section, arrays in current.items()}
 
-    def claim(self, section: str, identity: str) -> None:
+    def claim(self, section: str, identity: str, other_cause: str = "") -> None:
         """Refuse a file that holds this section for anything but `identity`."""
         saved = self.get(section)
         if saved is not None and saved["identity"].item() != identity:
             raise ValueError(
-                f"the checkpoint {self._path} was made with other data or options; "
+                f"the checkpoint {self._path} was made with other data or options{other_cause}; "
                 "repeat the first call, or give another path"
             )
         self._sections[section] = {"identity": np.asarray(identity)}.copy
