@@ -7,7 +7,7 @@ import numpy as np
 from gibbspost.data import Rows
 from gibbspost.models.losses.ranking import class_shares
 from gibbspost.models.scoring.ensemble import misranked_shares, summed_losses
-from gibbspost.models.scoring.envelope import envelope_of, on_rows
+from gibbspost.models.scoring.envelope import SETTLED_BLOCK, envelope_of, on_rows
 from gibbspost.records.setup import Setup, Training
 
 # The scores of a chain's particles on this many rows stay in cache.
@@ -22,7 +22,8 @@ def risk_reader(
         whole, draws, by_class = setup.predictor.at(rows.X), setup.predictor.draws, class_shares(rows)
         return lambda z, rng: (misranked_shares(setup.loss, whole, draws(z.astype(float), rng), by_class), 0)
     X, y, shares, examples = rows.X, rows.y, rows.shares, rows.examples
-    blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, len(y), _BLOCK_ROWS)]
+    size = SETTLED_BLOCK if setup.predictor.is_linear and setup.loss.kind.counts_errors else _BLOCK_ROWS
+    blocks = [slice(start, start + size) for start in range(0, len(y), size)]
     views = [setup.predictor.at_coordinates(X[block]) for block in blocks]
     first = views[0](np.random.default_rng(0)).affine if views and setup.loss.kind.counts_errors else None
 

@@ -156,4 +156,5 @@ def remember(X: np.ndarray, copies: np.ndarray) -> SeenRows:
     else:
         expected = 2 * (pairs + 5 * math.sqrt(pairs) + 14)  # A Poisson count's upper limit at `_FALSE_ALARM`.
     total = int(hashes.sum()) if len(distinct) >= _MANY_VALUES else None
-    return SeenRows(np.unique(_marks(distinct)), min(expected / len(X), 1.0), total)
+    marks, _ = np.unique(_marks(distinct), return_counts=True)  # NumPy then sorts, which beats its hashing.
+    return SeenRows(marks, min(expected / len(X), 1.0), total)

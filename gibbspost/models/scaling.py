@@ -19,8 +19,9 @@ class Scaling:
     clip: float | None = None
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        scaled = (X - self.center) / self.scale
-        return scaled if self.clip is None else np.clip(scaled, -self.clip, self.clip)
+        scaled = X - self.center
+        scaled /= self.scale
+        return scaled if self.clip is None else np.clip(scaled, -self.clip, self.clip, out=scaled)
 
 
 def fit_scaling(rows: np.ndarray, *, standardize: bool, center: bool = True, clip: bool = True) -> Scaling:

@@ -68,9 +68,13 @@ def anneal_and_draw(target: Target, pilot: PilotResult, run: Run) -> Chains:
 
 
 def _missed_of_pilot(target: Target, pilot: PilotResult, run: Run, draws: Draws) -> float:
-    """The pilot's particles are dealt to four sets, which stand in for the chains' own."""
+    """The pilot's particles are dealt to four sets, which stand in for the chains' own.
+
+    They are few and unweighted, so one stray in each set is excused.
+    """
     z = pilot.particles[: len(pilot.particles) // 4 * 4].reshape(-1, 4, target.dim).swapaxes(0, 1)
-    return _missed(target, pilot.plan, run, draws, z, None, np.full(z.shape[:2], 1 / z.shape[1]))
+    each = 1 / z.shape[1]
+    return _missed(target, pilot.plan, run, draws, z, None, np.full(z.shape[:2], each)) - each
 
 
 def _missed(

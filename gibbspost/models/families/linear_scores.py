@@ -48,7 +48,8 @@ class FeatureMap(Fitted, ABC):
         values = self.transform(X)
         size = np.abs(values).max(axis=1, keepdims=True)
         values = values / np.where(size > 0, size, 1)
-        return values / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1)
+        values /= np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1)
+        return values
 
     def factored(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(S, T) for which S T is `transform(X)`, and S may be sparse. T is the same for any rows."""

@@ -13,7 +13,7 @@ from gibbspost.models.base import Draws, Predictor, View
 from gibbspost.models.losses.costs import cost_table
 from gibbspost.models.losses.loss import Loss, loss_targets, margins
 from gibbspost.models.losses.ranking import class_shares, misranked, misranked_under
-from gibbspost.models.scoring.envelope import Envelope, envelope_of, on_rows, with_settled_rows
+from gibbspost.models.scoring.envelope import SETTLED_BLOCK, Envelope, envelope_of, on_rows, with_settled_rows
 from gibbspost.models.scoring.tallies import class_masses, standardized, weight_of, wrong_answers
 
 T = TypeVar("T")
@@ -187,9 +187,11 @@ class Ensemble:
     def _views(self, X: np.ndarray, size: int = _ROWS) -> Iterator[tuple[slice, View]]:
         return ((rows, self.predictor.at(X[rows])) for rows in _blocks(len(X), size))
 
-    def _by_blocks(self, X: np.ndarray, function: Callable[[slice, View], T]) -> Iterator[T]:
+    def _by_blocks(
+        self, X: np.ndarray, function: Callable[[slice, View], T], size: int = _ROWS
+    ) -> Iterator[T]:
         """`function` of each block of rows, in order. Only a few results are held at a time."""
-        blocks = _blocks(len(X), _ROWS)
+        blocks = _blocks(len(X), size)
         for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
             some = blocks[start : start + _BLOCKS_AT_ONCE]
             yield from self.spread(lambda rows: function(rows, self.predictor.at(X[rows])), some)
@@ -278,7 +280,7 @@ class Ensemble:
             return Tally(losses, clipped, errors, confusion)
 
         losses, errors, clipped, confusion = [], [], 0, None
-        for part in self._by_blocks(data.X, block):
+        for part in self._by_blocks(data.X, block, _ROWS if envelope is None else SETTLED_BLOCK):
             losses.append(part.losses)
             clipped += part.clipped
             if part.confusion is not None:

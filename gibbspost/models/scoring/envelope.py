@@ -11,6 +11,8 @@ import numpy as np
 
 from gibbspost.models.base import Draws, View
 
+# Few of a block's rows are left to score, so a block may be this long.
+SETTLED_BLOCK = 4096
 # With more features than this, an ellipsoid is too loose to settle many rows.
 _MAX_FEATURES = 64
 # Room for float64's rounding, as a share of the weights' length.

@@ -25,7 +25,7 @@ _TRIAL_DRAWS = 40
 # They can measure an autocorrelation time of up to this share of their length, and more chains a longer one.
 _RESOLVED = 0.15
 # How correlated successive draws may be. The limit on the coordinates is looser, since nearly the worst of
-# many noisy estimates runs high.
+# many noisy estimates runs high. Walks in lock-step have far more trial chains, and get the stricter one.
 _MAX_ENERGY_CORRELATION = 0.4
 _MAX_COORDINATE_CORRELATION = 0.5
 # Among more parameters than this, R-hat's own noise passes 1.01 somewhere unless the ESS is higher still.
@@ -35,7 +35,7 @@ _SLOW_THINNING = 24
 # Walks this slow or this wide are signs of wells that the fit does not cover. Where tempering can serve, the
 # fit is then refused. Sound fits spilled by up to 1.4 in our benchmarks.
 _MAX_SPILL = 1.5
-_SLOW_WALK = 8
+_SLOW_WALK = 11
 # How far a short trial may be off. Draws get up to this many times the thinning that it suggests if they are
 # cheap, or if they are tempered and stick in wells that it missed. This many times the cap cannot mix.
 _SAFETY = 3
@@ -143,7 +143,8 @@ class _Trials:
         stride = 1
         while True:
             energy, coordinates = _times(trial, self.samplers.target.scale_free)
-            lags = _lag(energy, _MAX_ENERGY_CORRELATION), _lag(coordinates, _MAX_COORDINATE_CORRELATION)
+            allowed = _MAX_COORDINATE_CORRELATION if entrant.sampler.lanes == 1 else _MAX_ENERGY_CORRELATION
+            lags = _lag(energy, _MAX_ENERGY_CORRELATION), _lag(coordinates, allowed)
             needed = stride * max(lags)
             entrant = entrant._replace(
                 work=_work(entrant, None if trial.steps is None else float(trial.steps.mean()) / stride),
