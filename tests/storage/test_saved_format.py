@@ -19,34 +19,53 @@ from tests.fixtures.make_saved_files import training_table
 
 DATA = Path(__file__).parents[1] / "fixtures"
 VOTERS = gp.Voters([lambda X: np.sign(X[:, 0]), lambda X: np.sign(X[:, 1])])
+WRITERS = ["format1_python311", "format1_python313", "format2_python311", "format3_python311"]
 
 # Files that users hold have these names, so none may go.
 FIELDS = {
-    "posterior": "lam draws risk chain_log_z _setup _sampling _evidence _calibration",
+    "posterior": "lam draws risk chain_log_z _setup _sampling _evidence _calibration pick diagnosed",
     "sweep": "lams _setup _training _path _plan _starts _seed _chains",
-    "selection": "weights posteriors lam beta _prior_weights _log_z _global_terms _local_terms",
-    "sampling": "sampler statistics thinning scale_free mixing_lam exact_weights",
-    "calibration": "level coverage bootstraps failure",
-    "evidence": "risk kl joint_error disagreement runs clipped nans",
-    "setup": "predictor loss schema terms model m delta baseline notes quantiles target_quantiles",
-    "training": "X y certified",
-    "terms": "m faults assumptions choices provenance seen",
-    "seen_rows": "marks chance total",
+    "selection": "weights posteriors lam beta _prior_weights _log_z _global_terms _local_terms picked",
+    "sampling": "sampler statistics thinning scale_free mixing_lam exact_weights divergences missed "
+    "log_z_variance route walkers doubt",
+    "calibration": "level coverage bootstraps failure own_coverage chosen calibrated",
+    "diagnostics": "rhat ess problems divergences route log_z_problems",
+    "withheld": "shape sealed order",
+    "setup": "predictor loss schema terms model m delta baseline notes quantiles target_quantiles rows "
+    "weight certified_only set_aside",
+    "training": "X y certified weights groups",
+    "path": "rungs log_z log_weights energy certified_risk test_risk exact least_ess clipped nans",
+    "evidence": "risk kl joint_error disagreement runs clipped nans counts",
     "counts": "sizes risks joint_errors confusion",
     "pick": "place evidence choices",
+    "terms": "m faults assumptions choices provenance seen method prior_risks shares_events class_faults",
     "choice": "name share others",
-    "path": "rungs log_z log_weights energy certified_risk test_risk exact least_ess clipped nans",
-    "plan": "lams moves thinning tunings mixing_lam resample_below",
+    "stand_in": "name keyword answers",
+    "plan": "lams samplers moves tunings work particle_count thinning mixing_lam resample_below step_sizes "
+    "option levels bridge log_z_variance route walkers restarts doubt",
     "seed": "entropy path",
-    "schema": "names source_columns from_table classes target drop notes columns",
-    "column": "name kind fill levels exact coded",
-    "loss": "fn task value_range steer _tau",
+    "seen_rows": "marks chance total",
+    "schema": "names source_columns from_table classes target drop notes columns groups sample_weight "
+    "target_columns notations",
+    "notation": "decimal thousands order unit",
+    "column": "name kind fill levels exact coded missed",
+    "loss": "fn task value_range steer _tau _costs _labels",
     "model": "prior predict",
     "voters": "classifiers",
-    "stand_in": "name keyword answers",
-    "linear_predictor": "features basis mean scale target kernel_mean",
+    "linear_predictor": "features basis mean scale target kernel_mean prior_risks keeps_lengths",
     "network_predictor": "scaling widths target",
-    "voters_predictor": "model classes",
+    "voters_predictor": "model classes readers",
+    "frame_voters": "positions values dtypes unsteady",
+    "user_predictor": "model shapes",
+    "function_predictor": "function shapes observations revealing observed_hash arrays_hash arguments "
+    "answers",
+    "arguments": "values in_jax",
+    "centred_network": "scaling widths target mean spread prior_risks",
+    "blend": "standardized unscaled forest greedy recipe",
+    "fourier_ridge": "kernel seed weights",
+    "kernel_ridge": "kernel centres weights",
+    "priced_mean": "mean costs",
+    "trees": "scaling constant roots column threshold left right output value",
     "kernel_mean": "features weights",
     "scaling": "center scale clip",
     "kernel_function": "kind gamma offset scaling",
@@ -54,7 +73,6 @@ FIELDS = {
     "stump_features": "thresholds active names",
     "gram_features": "kernel rows projection",
     "fourier_features": "scaling frequencies",
-    "user_predictor": "model shapes",
 }
 
 
@@ -73,8 +91,8 @@ def test_every_field_of_a_stored_class_is_stored(tag):
 
 
 @pytest.mark.parametrize("kind", ["posterior", "sweep", "selection"])
-@pytest.mark.parametrize("writer", ["format1_python311", "format1_python313", "format2_python311"])
-def test_a_file_from_either_python_loads(writer, kind):
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_file_of_any_format_and_python_loads(writer, kind):
     expected = json.loads((DATA / f"{writer}.json").read_text())
     result = gp.load(DATA / f"{writer}_{kind}.nc", model=[None, VOTERS] if kind == "selection" else None)
     found, certificate = result.certificate().to_dict(), expected[kind]["certificate"]
@@ -87,19 +105,19 @@ def test_a_file_from_either_python_loads(writer, kind):
 
 
 @pytest.mark.parametrize("kind", ["posterior", "selection"])
-def test_a_kept_draw_keeps_its_answers_and_its_bound_on_one_class(kind):
-    expected = json.loads((DATA / "format2_python311.json").read_text())
-    result = gp.load(
-        DATA / f"format2_python311_{kind}.nc", model=[None, VOTERS] if kind == "selection" else None
-    )
+@pytest.mark.parametrize("writer", WRITERS[2:])
+def test_a_kept_draw_keeps_its_answers_and_its_bound_on_one_class(writer, kind):
+    expected = json.loads((DATA / f"{writer}.json").read_text())
+    result = gp.load(DATA / f"{writer}_{kind}.nc", model=[None, VOTERS] if kind == "selection" else None)
     assert result.predict_draw(pd.DataFrame(expected["rows"])).tolist() == expected[kind]["draw"]
     assert result.certificate(of="draw", given="yes").bound == pytest.approx(expected[kind]["draw_on_yes"])
     assert gp.verify(result, training_table()).bound == pytest.approx(expected[kind]["certificate"]["bound"])
 
 
-@pytest.mark.parametrize("writer", ["format1_python311", "format1_python313", "format2_python311"])
+@pytest.mark.parametrize("writer", WRITERS)
 def test_a_kept_sweep_can_still_be_continued(writer):
-    post = gp.load(DATA / f"{writer}_sweep.nc").posterior(0.2, draws=50)
+    data = training_table() if writer in WRITERS[3:] else None  # From format 3 on, a file holds no rows.
+    post = gp.load(DATA / f"{writer}_sweep.nc", data=data).posterior(0.2, draws=50)
     assert post.draws["w"].shape == (2, 50, 3)
     assert post.draws["w"].std(axis=1).min() > 0
 
