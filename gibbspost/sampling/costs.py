@@ -63,7 +63,7 @@ def elliptical_move(dim: int, planes: float) -> float:
 
 def lockstep_score(features: int, entries: float | None) -> float:
     """One walker's share of one row's score, or of its push. A sparse row has so many `entries`."""
-    return 0.1 + (0.025 * features if entries is None else 0.05 * entries)
+    return 0.5 + (0.025 * features if entries is None else 0.05 * entries)
 
 
 def propagation_round(rows: int, features: int, classes: int) -> float:

@@ -21,10 +21,9 @@ from gibbspost.sampling.kernels.compiled.sampler import Runner
 from gibbspost.sampling.leads import Leads, leads_of
 from gibbspost.sampling.plan import Tuning, unit_tuning
 
-# A path's length, in the fit's standard deviations, and the fewest and most steps that it may take.
-_TIME = 2.0
+# The fewest and most steps that a path may take.
 _MIN_STEPS = 6
-_MAX_STEPS = 40
+_MAX_STEPS = 60
 # Above so many nats for an error, a smoothed step is too unlike the real one, and flights do better.
 MAX_SMOOTHED_HEIGHT = 0.9
 # A flight feels the nearest planes, until a draw of the fit is beyond this many of the others on average.
@@ -43,7 +42,8 @@ class SmoothedWalk(FittedSampler[Prepared]):
 
     lanes = LANES
     has_step = True
-    goal = 0.65  # The acceptance at which the step aims.
+    goal = 0.55  # The acceptance at which the step aims.
+    length = 3.0  # Of a path, in the fit's standard deviations. The windows take a third of it.
 
     @property
     def leads(self) -> Leads:
@@ -103,12 +103,17 @@ class SmoothedWalk(FittedSampler[Prepared]):
         unit = tuning._replace(
             factor=np.eye(self.target.dim, dtype=tuning.factor.dtype), scale=tuning.scale[:0]
         )
-        return _with_step(unit, _TIME / 10)
+        return self._with_step(unit, 0.2)
 
     def adapt(self, tuning: Tuning, z: np.ndarray, acceptance: float, rng: np.random.Generator) -> Tuning:
         """The fit stays, and so do jumps."""
-        step = float(tuning.step) * math.exp((acceptance - self.goal) / 2)
-        return _with_step(tuning, step) if tuning.leapfrog_steps else tuning
+        step = float(tuning.step) * math.exp(acceptance - self.goal)
+        return self._with_step(tuning, step) if tuning.leapfrog_steps else tuning
+
+    def _with_step(self, tuning: Tuning, step: float) -> Tuning:
+        step = float(np.clip(step, self.length / _MAX_STEPS, self.length / _MIN_STEPS))
+        count = np.asarray(round(self.length / step), np.int32)
+        return tuning._replace(step=np.asarray(step, tuning.step.dtype), leapfrog_steps=count)
 
     def cost(self, tuning: Tuning, steps: float | None = None) -> float:
         layout, field = self.prepared(tuning)[1]
@@ -136,6 +141,7 @@ class FlyingWalk(SmoothedWalk):
     """Exact flights among the nearest leads' planes. They serve where the steps are too high to smooth."""
 
     goal = 0.65
+    length = 2.0
 
     def prepare(self, fit: Fit, tuning: Tuning) -> Prepared:
         leads = self.leads
@@ -168,9 +174,3 @@ def walk_for(leads: Leads, lam: float, center: np.ndarray, factor: np.ndarray) -
     if lam * float(leads.stakes.mean()) <= MAX_SMOOTHED_HEIGHT:
         return "smoothed_walk"
     return "flying_walk" if len(nearest_leads(leads, center, factor)[1]) <= 2 * MAX_NEAR_PLANES else None
-
-
-def _with_step(tuning: Tuning, step: float) -> Tuning:
-    step = float(np.clip(step, _TIME / _MAX_STEPS, _TIME / _MIN_STEPS))
-    count = np.asarray(round(_TIME / step), np.int32)
-    return tuning._replace(step=np.asarray(step, tuning.step.dtype), leapfrog_steps=count)

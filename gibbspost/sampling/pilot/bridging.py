@@ -131,6 +131,10 @@ def cross(
         energies.append(points.energy)
         correlations.append(autocorrelation(before, points, scale_free=bridge.fit.on_sphere))
         report(lam)
+    # On so few rungs the step lags behind the posterior, so it gets a while to settle there.
+    for _ in range(math.isqrt(rungs) * (adapts and kernel.lanes > 1)):
+        points = bridge.move(points.z, tuning, [rng])
+        tuning = kernel.adapt(tuning, points.z, float(points.acceptance.mean()), rng)
     if not np.isfinite(energies).any(axis=1).all():
         raise FitRefusedError("it lies where the posterior has no mass")
     falling = isotonic_regression([lam * finite_mean(values) for values in energies], increasing=False).x

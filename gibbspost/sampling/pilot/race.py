@@ -159,6 +159,7 @@ class _Trials:
             # Tempering may yet improve, since each trial corrects its levels.
             if (
                 entrant.resolved
+                or (entrant.sampler.on_jax and self._length < _TRIAL_DRAWS)  # More would outlast the draws.
                 or stride >= int(limit)
                 or (needed > _SAFETY * most and not entrant.is_tempered)
             ):
