@@ -23,7 +23,7 @@ from gibbspost.sampling.plan import Tuning, unit_tuning
 
 # The fewest and most steps that a path may take.
 _MIN_STEPS = 6
-_MAX_STEPS = 60
+_MAX_STEPS = 30
 # Above so many nats for an error, a smoothed step is too unlike the real one, and flights do better.
 MAX_SMOOTHED_HEIGHT = 0.9
 # A flight feels the nearest planes, until a draw of the fit is beyond this many of the others on average.
