@@ -7,6 +7,34 @@ from importlib.metadata import version
 
 import pytest
 
+# These folders and files take nine tenths of the time, so their tests are marked `slow`.
+SLOW = (
+    "tests/api/test_certify_and_priors.py",
+    "tests/api/test_gibbs_classifier.py",
+    "tests/api/test_numpyro_bridge.py",
+    "tests/api/test_verify.py",
+    "tests/calibration/",
+    "tests/learners/test_learner_certificates.py",
+    "tests/learners/test_learner_conventions.py",
+    "tests/models/priors/",
+    "tests/models/user/",
+    "tests/results/test_function_results.py",
+    "tests/sampling/",
+    "tests/statistical/",
+    "tests/storage/",
+    "tests/support/",
+    "tests/tables/test_notation.py",
+    "tests/test_docstrings.py",
+    "tests/views/test_plots.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.startswith(SLOW):
+            item.add_marker(pytest.mark.slow)
+
 
 def quick_compilation():
     """XLA's flags for less polished code. The tests' runs are tiny, so compiling takes most of their time.
