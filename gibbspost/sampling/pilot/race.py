@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,11 +112,16 @@ def race(
 
 @dataclass(frozen=True)
 class _Trials:
+    """The pilot's particles may all lie in one well, where any move looks quick. So once tempered chains have
+    left it, later trials start from their ends, which `dispersed` keeps.
+    """
+
     path: Path
     samplers: Samplers
     run: Run
     group: int
     spread: Callable[..., Iterable[Any]]
+    dispersed: list[np.ndarray] = field(default_factory=list)
 
     @property
     def _length(self) -> int:
@@ -190,8 +195,7 @@ class _Trials:
         )
 
     def _trial(self, entrant: _Entrant, length: int, stride: int) -> Draws:
-        z = self.path.points.z
-
+        z = self.dispersed[-1] if self.dispersed else self.path.points.z
         lanes = entrant.sampler.lanes
         size = self.group if lanes == 1 else lanes
         count = max(_TRIAL_CHAINS, 2 * lanes)
@@ -205,7 +209,10 @@ class _Trials:
             return entrant.sampler.draw(starts, entrant.tuning, rngs, length, stride).draws
 
         parts = zip(*self.spread(run_group, range(0, count, size)), strict=True)
-        return Draws(*(np.concatenate(values) for values in parts if values[0] is not None))
+        draws = Draws(*(np.concatenate(values) for values in parts if values[0] is not None))
+        if entrant.is_tempered:
+            self.dispersed.append(draws.z[:, -1])
+        return draws
 
     def _without_divergences(self, entrant: _Entrant) -> tuple[_Entrant, Draws]:
         """The entrant with a step that is shortened as need be, and its first trial."""
