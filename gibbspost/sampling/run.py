@@ -74,7 +74,7 @@ def _missed_of_pilot(target: Target, pilot: PilotResult, run: Run, draws: Draws)
     """
     z = pilot.particles[: len(pilot.particles) // 4 * 4].reshape(-1, 4, target.dim).swapaxes(0, 1)
     each = 1 / z.shape[1]
-    return _missed(target, pilot.plan, run, draws, z, None, np.full(z.shape[:2], each)) - each
+    return max(_missed(target, pilot.plan, run, draws, z, None, np.full(z.shape[:2], each)) - each, 0.0)
 
 
 def _missed(

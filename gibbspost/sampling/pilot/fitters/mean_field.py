@@ -48,7 +48,8 @@ def fit(pilot: Pilot) -> Fitted:
     lam = first.lam
     other = Fit.of(optimised(kernel, lam, pilot.rng, steps=_STEPS // 4))
     tuning = optimised(kernel, lam, pilot.rng, first.tuning, 2 * _STEPS)
-    return first._replace(tuning=tuning, max_squared_length=math.inf, other_points=[other.draw(pilot.rng, 4)])
+    points = other.draw(pilot.rng, 16)  # Too many to be excused as strays.
+    return first._replace(tuning=tuning, max_squared_length=math.inf, other_points=[points])
 
 
 def first_fit(pilot: Pilot) -> Fitted:

@@ -1,6 +1,7 @@
 """The fitted start of large problems, made to serve small ones whose answers are known."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import numpyro
@@ -17,7 +18,7 @@ from gibbspost.sampling.kernels.fitted_hmc import FittedHMC
 from gibbspost.sampling.kernels.registry import Samplers
 from gibbspost.sampling.options import Run
 from gibbspost.sampling.pilot import bridging
-from gibbspost.sampling.pilot.fitters import laplace, mode
+from gibbspost.sampling.pilot.fitters import laplace, mean_field, mode
 from gibbspost.sampling.pilot.search import Goal
 from gibbspost.sampling.pilot.state import FitRefusedError, Fitted, Pilot
 from gibbspost.sampling.plan import QUARTER_TURN, Plan
@@ -169,3 +170,14 @@ def test_random_labels_get_no_bound_below_chance():
         found.append(post.certificate(0.05, of="draw", loss="zero_one"))
     assert sum(each.bound < 0.9 for each in found) <= 1
     assert all(seeger(each.risk, 0, each.m, 0.05) < 0.9 for each in found)
+
+
+@pytest.mark.parametrize("is_apart", [False, True])
+def test_draws_that_never_come_near_the_second_mean_field_fit_fail_the_checks(is_apart, monkeypatch):
+    def shifted(tuning):
+        return Fit.of(tuning._replace(center=tuning.center + 30 * is_apart))
+
+    monkeypatch.setattr(mean_field, "Fit", SimpleNamespace(of=shifted))
+    with asking(start="mean_field", bridge_budget=2e6):
+        post = gp.sample((X, Y), LAM, model=PLAIN, loss="logistic", draws=100)
+    assert any("miss a region" in problem for problem in post.diagnostics.problems) == is_apart
