@@ -168,9 +168,9 @@ def row(known, seeds):
         sum(run.diagnostics.ok for run in runs),
         f"{np.max(misses):.2f}",
         f"{known.log_z:.2f}",
-        f"{errors.mean():+.2f}",
-        f"{np.sqrt(np.mean(errors**2)):.2f}",
-        f"{bars.mean():.2f}",
+        f"{errors.mean():+.3f}",
+        f"{np.sqrt(np.mean(errors**2)):.3f}",
+        f"{bars.mean():.3f}",
         f"{np.max(np.abs(errors) / bars):.1f}",
     ]
     return f"| {' | '.join(map(str, cells))} |"

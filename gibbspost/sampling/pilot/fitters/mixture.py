@@ -17,7 +17,7 @@ from gibbspost.sampling.kernels.mixture_hmc import MixtureHMC
 from gibbspost.sampling.mixture import Mixture
 from gibbspost.sampling.pilot.bridging import MIN_IMPORTANCE_ESS
 from gibbspost.sampling.pilot.climb import MIN_ROWS_PER_PARAMETER, MIN_SUBSAMPLE
-from gibbspost.sampling.pilot.fitters.optima import Optimum, find_optima
+from gibbspost.sampling.pilot.fitters.optima import Optimum, find_optima, has_stalled
 from gibbspost.sampling.pilot.moving import Rung
 from gibbspost.sampling.pilot.state import FitRefusedError, Fitted, Pilot
 from gibbspost.sampling.plan import DENSE, Tuning, unit_tuning
@@ -110,7 +110,13 @@ def _optima(
     low, high = np.quantile(prior, special.ndtr([-1, 1]), axis=0)
     optima = find_optima(potential, starts, (high - low) / 2, most)
     heaviest = max((each.log_mass for each in optima), default=0.0)
-    return [each for each in optima if each.log_mass > heaviest + math.log(_MIN_MASS)]
+    heavy = [each for each in optima if each.log_mass > heaviest + math.log(_MIN_MASS)]
+    return [
+        each._replace(is_isolated=False)
+        if each.share <= _RARE_SHARE and has_stalled(potential, each, optima[0])
+        else each
+        for each in heavy
+    ]
 
 
 def _modes(optima: list[Optimum], climbed: float) -> list[Optimum]:

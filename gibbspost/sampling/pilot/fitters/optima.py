@@ -70,6 +70,12 @@ def find_optima(potential: Potential, starts: np.ndarray, scale: np.ndarray, mos
     return optima
 
 
+def has_stalled(potential: Potential, optimum: Optimum, lowest: Optimum) -> bool:
+    """Whether no barrier parts it from a lower one, as when a descent gives up along a very narrow ridge."""
+    heights, _ = potential(np.linspace(optimum.center, lowest.center, 32))
+    return optimum is not lowest and bool((heights < optimum.height + 0.5).all())
+
+
 @np.errstate(all="ignore")
 def _descend(potential: Potential, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(the ends of those descents that arrived, the potential there), by L-BFGS.

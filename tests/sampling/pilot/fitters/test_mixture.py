@@ -10,6 +10,7 @@ import pytest
 from scipy import stats
 
 import gibbspost as gp
+from benchmarks.sampling.known_answers import quartic
 from gibbspost.sampling.kernels.mixture_hmc import MixtureHMC
 from gibbspost.sampling.mixture import Mixture
 from gibbspost.sampling.pilot.fitters.mixture import _unseen_modes
@@ -112,3 +113,11 @@ def test_a_mode_that_was_hardly_found_is_a_doubt_unless_it_is_a_copy():
     assert not _unseen_modes(optima(20.0, 0.001), np.nan)
     with pytest.raises(FitRefusedError, match="too many modes"):
         _unseen_modes(optima(0.0, 0.001), np.nan)
+
+
+def test_descents_that_stall_along_a_narrow_ridge_are_no_modes():
+    known = quartic()
+    post = gp.sample(known.data, 1.0, model=known.model, loss=known.loss)
+    assert post.diagnostics.ok
+    assert post.diagnostics.log_z_ok
+    assert post.log_z == pytest.approx(known.log_z, abs=0.05)
