@@ -115,7 +115,7 @@ class HeldOutSVM:
     @classmethod
     def train(cls, model: FeatureModel, dataset: Dataset, data: Prepared) -> "HeldOutSVM":
         """Fit on `data`'s prior rows, and hold out its certified rows."""
-        features, own = model.feature_map(data, prior_only=True), data.prior_rows
+        features, own = model.feature_map(data, basis_rows=0), data.prior_rows
         weights, C = tuned_svm(features.unit(own.X) * own.signs[:, None], own)
         rest = dataset.take(data.split.certified_rows)
         held_out = (rest.table, data.schema.labels(rest.y))

@@ -17,11 +17,11 @@ class FeatureModel(ModelSpec):
     """A model whose scores are linear in a feature map. The learners take these too."""
 
     @abstractmethod
-    def feature_map(self, data: Prepared, *, prior_only: bool = False) -> FeatureMap:
+    def feature_map(self, data: Prepared, basis_rows: int | None = None) -> FeatureMap:
         """The features, fitted on `data.prior_rows`.
 
-        An exact kernel also holds every training row, or with `prior_only` the prior's. They give a basis
-        only: the prior over functions does not depend on them.
+        An exact kernel also holds every training row, or only the prior's and the split's first
+        `basis_rows`. They give a basis only: the prior over functions does not depend on them.
         """
 
     def weight_prior(self, width: int, outputs: int = 1) -> tuple[np.ndarray, float]:

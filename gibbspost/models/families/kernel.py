@@ -86,7 +86,7 @@ class Kernel(FeatureModel):
             )
         return replace(self, features=FOURIER_FEATURES).fit(data, loss)
 
-    def feature_map(self, data: Prepared, *, prior_only: bool = False) -> FeatureMap:
+    def feature_map(self, data: Prepared, basis_rows: int | None = None) -> FeatureMap:
         self._require_columns(data)
         if self.kernel == "linear":
             return Linear(standardize=self.standardize, intercept=False).feature_map(data)
@@ -99,7 +99,10 @@ class Kernel(FeatureModel):
         # With groups the number of rows is data, and the certified groups' sizes must not choose the prior.
         few_rows = data.groups is None and len(data.X) <= EXACT_KERNEL_ROWS
         if self.features == "exact" or (self.features == "auto" and few_rows):
-            return gram_features(kernel, data.prior_rows.X if prior_only else data.X)
+            if basis_rows is None:
+                return gram_features(kernel, data.X)
+            further = split.order[len(split.fit_rows) : basis_rows]
+            return gram_features(kernel, np.vstack([data.prior_rows.X, data.X[further]]))
         count = FOURIER_FEATURES if isinstance(self.features, str) else self.features
         require_features(max(data.X.shape), count)  # The frequencies have a row for each column.
         rng = np.random.default_rng([_FOURIER_KEY, split.seed])

@@ -60,7 +60,7 @@ class Linear(FeatureModel):
     def rows_needed(self) -> RowsNeeded:
         return RowsNeeded(reserve=self.standardize)
 
-    def feature_map(self, data: Prepared, *, prior_only: bool = False) -> FeatureMap:
+    def feature_map(self, data: Prepared, basis_rows: int | None = None) -> FeatureMap:
         if not self.intercept:
             self._require_columns(data)
         columns, clip = _column_positions(self, data.schema), data.schema.classes is not None

@@ -32,7 +32,7 @@ class Stumps(FeatureModel):
     def __post_init__(self) -> None:
         self._set(per_feature=check_count("per_feature", self.per_feature, 1))
 
-    def feature_map(self, data: Prepared, *, prior_only: bool = False) -> "StumpFeatures":
+    def feature_map(self, data: Prepared, basis_rows: int | None = None) -> "StumpFeatures":
         self._require_columns(data)
         require_features(len(data.X), data.X.shape[1] * self.per_feature)
         rows = data.prior_rows.X
