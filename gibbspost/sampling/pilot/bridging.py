@@ -180,6 +180,8 @@ def plan_bridge(kernel: str, lanes: int, crossing: Crossing, run: Run, walkers: 
     shares = lams / crossing.lam
     spreads = np.interp(shares[1:], crossing.shares[1:], crossing.spreads)
     variance = max(difficulty / rungs, float(((np.diff(shares) * spreads) ** 2).sum())) / particles
+    # Log Zhat also runs low by up to half that variance. This adds that bias to four chains' squared error.
+    variance += variance**2
     return Plan.of(
         kernel, lams, tunings, each, crossing.work, particle_count=particles, log_z_variance=variance
     )
