@@ -143,7 +143,7 @@ def compare(
         for name, learner in direct.items():
             add(name, partial(learner.fit, dataset, train[1]))
             run.progress.advance()
-        add("holdout", partial(HeldOutSVM.train, base, dataset, halves))
+        add("holdout", partial(HeldOutSVM.train, base, dataset, halves.made_dense()))
     post = add("gibbs", partial(gibbs, 0, base, whole))
     add("pbgd3", partial(PBGD(variant=3, C=post.lam, model=base, **shared).fit, dataset, train[1]))
     add("gibbs_learned_prior", partial(gibbs, 1, learned, halves))
@@ -196,7 +196,11 @@ def _like_training(test: Any, dataset: Dataset, *schemas: Schema) -> tuple[Pair,
         return (first.encode(rows.table), first.labels(rows.y)), rows.groups
     columns = list(dataset.table.columns)
     rows = read(test, like=replace(first, source_columns=tuple(columns), names=tuple(columns)))
-    table = pd.DataFrame(rows.table, columns=columns) if isinstance(rows.table, np.ndarray) else rows.table
+    table = (
+        rows.table
+        if isinstance(rows.table, pd.DataFrame)
+        else pd.DataFrame(np.asarray(rows.table), columns=columns)
+    )
     for schema in schemas:
         schema.encode(table)
     found = names.match(columns, list(table.columns))

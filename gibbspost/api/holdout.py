@@ -24,6 +24,7 @@ from gibbspost.data import Dataset, Rows, Unencoded, labels, read_unencoded
 from gibbspost.data.arrays import as_matrix
 from gibbspost.data.repeats import find_copies
 from gibbspost.data.row_values import require_groups
+from gibbspost.data.sparse import Matrix, folded
 from gibbspost.data.splits import shuffled_examples, split_key
 from gibbspost.models.losses.loss import Loss, check_loss, data_task
 from gibbspost.models.losses.ranking import class_shares, misranked
@@ -250,8 +251,10 @@ def _fingerprint(X: Any, rows: Rows, of_numbers: bool) -> str:
     ).hexdigest()
 
 
-def _as_numbers(X: Any) -> np.ndarray | None:
-    """The rows as a matrix in which to look for copies. Text gets codes. None for what is no dense table."""
+def _as_numbers(X: Any) -> Matrix | None:
+    """The rows as a matrix in which to look for copies. Text gets codes. None for what is no table."""
+    if hasattr(X, "tocsr") and X.ndim == 2:
+        return folded(X)
     if is_pandas(X) and X.shape[1]:
         from gibbspost.data.encoding import as_marks
 

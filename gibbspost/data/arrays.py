@@ -3,12 +3,14 @@
 import itertools
 import os
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from gibbspost._support.limits import require_memory, require_size
 from gibbspost.tables.libraries import is_any_frame
+
+from .sparse import Matrix, SparseRows, is_worth_holding_sparse
 
 _NARROWER = (
     "Narrow it by a map that learns nothing from the rows, and map new rows in the same way: scikit-learn's "
@@ -51,10 +53,16 @@ def as_array(value: Any, name: str) -> np.ndarray:
         raise ValueError(f"The rows of {name} do not all have the same length.") from error
 
 
-def as_matrix(X: Any, width: int | None = None) -> np.ndarray:
-    """A finite float64 copy of `X`, with one row per example and, if given, `width` columns."""
+def as_matrix(X: Any, width: int | None = None) -> Matrix:
+    """A finite float64 copy of `X`, with one row per example and, if given, `width` columns.
+
+    A sparse matrix stays sparse where that pays.
+    """
+    X = X.csr if isinstance(X, SparseRows) else X
     if hasattr(X, "toarray"):
-        _require_room_when_dense(X.shape, fitted=width is not None)
+        if hasattr(X, "tocsr") and X.ndim == 2 and is_worth_holding_sparse(X.shape, X.nnz):
+            return _by_entries(X, width)
+        require_room_when_dense(X.shape, fitted=width is not None)
         X = X.toarray()
     raw = as_array(X, "X")
     if raw.shape == (0,):
@@ -68,26 +76,40 @@ def as_matrix(X: Any, width: int | None = None) -> np.ndarray:
             f"X must have two dimensions, one row{expected} per example; got {type(X).__name__} "
             f"of shape {raw.shape}.{remedy if raw.ndim == 1 else ''}"
         )
-    if width is not None and raw.shape[1] != width:
-        raise ValueError(f"X has {raw.shape[1]} columns, but the model was fitted on {width}.")
-    _require_room(*raw.shape)
+    _require_shape(len(raw), raw.shape[1], width)
+    require_memory(9 * raw.size, f"A {len(raw):,} × {raw.shape[1]:,} matrix", "Pass fewer rows or columns")
     matrix = _to_float(raw)
     if not np.isfinite(matrix).all():
         row, column = np.argwhere(~np.isfinite(matrix))[0]
-        kind = "NaN" if np.isnan(matrix[row, column]) else "an infinite value"
-        raise ValueError(
-            f"X has {kind} in row {row}, column {column} (counting from 0). Fix or remove that row. "
-            "Missing values are imputed only in a DataFrame or a file."
-        )
+        _refuse_value(matrix[row, column], row, column)
     return matrix
 
 
-def _require_room(rows: int, columns: int) -> None:
+def _by_entries(X: Any, width: int | None) -> SparseRows:
+    _require_shape(X.shape[0], X.shape[1], width)
+    csr = X.tocsr(copy=True)
+    csr.sum_duplicates()
+    csr.eliminate_zeros()
+    values = _to_float(csr.data)
+    for place in np.flatnonzero(~np.isfinite(values))[:1]:
+        _refuse_value(values[place], int(np.searchsorted(csr.indptr, place, "right")) - 1, csr.indices[place])
+    return SparseRows(values, csr.indices, csr.indptr, X.shape[1])
+
+
+def _require_shape(rows: int, columns: int, width: int | None) -> None:
+    if width is not None and columns != width:
+        raise ValueError(f"X has {columns} columns, but the model was fitted on {width}.")
     require_size(rows, columns)
-    require_memory(9 * rows * columns, f"A {rows:,} × {columns:,} matrix", "Pass fewer rows or columns")
 
 
-def _require_room_when_dense(shape: tuple[int, ...], *, fitted: bool) -> None:
+def _refuse_value(value: float, row: int, column: int) -> NoReturn:
+    raise ValueError(
+        f"X has {'NaN' if np.isnan(value) else 'an infinite value'} in row {row}, column {column} (counting "
+        "from 0). Fix or remove that row. Missing values are imputed only in a DataFrame or a file."
+    )
+
+
+def require_room_when_dense(shape: tuple[int, ...], *, fitted: bool) -> None:
     """A fit also needs room for the model's copies. Refusing it here names the remedy for sparse rows."""
     if len(shape) != 2:
         return

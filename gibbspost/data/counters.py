@@ -39,7 +39,7 @@ def counter_fault(column: str, remedy: str) -> str:
 
 def array_faults(X: np.ndarray, *, regression: bool) -> tuple[str, ...]:
     """An array's columns go by position, so none can be left out."""
-    glance = X[:_GLANCE_ROWS]
+    glance = np.asarray(X[:_GLANCE_ROWS])
     whole = np.flatnonzero(
         (glance == np.round(glance)).all(axis=0) & (np.diff(glance, axis=0) != 0).all(axis=0)
     )

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from .arrays import as_matrix
 from .counters import array_faults
 from .schema import Schema, Target
 from .sources import Unencoded, read_unencoded
+from .sparse import dense_blocks, dense_columns
 from .splits import in_order_of_appearance, split_key
 
 
@@ -29,7 +31,7 @@ class Resumed(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Features as a float64 matrix or a DataFrame, and targets as class codes or real numbers.
+    """Features as a `Matrix` or a DataFrame, and targets as class codes or real numbers.
 
     Attributes:
         weights, groups: As in `Rows`.
@@ -74,13 +76,14 @@ class Dataset:
         classes = None if self.classes is None else [str(label) for label in self.classes.tolist()]
         digest = hashlib.sha256(json.dumps([self.table.shape, classes]).encode())
         digest.update(self.y.astype("<f8").tobytes())
-        if isinstance(self.table, np.ndarray):
-            digest.update(np.ascontiguousarray(self.table, dtype="<f8").reshape(-1).data)
-        else:
+        if is_pandas(self.table):
             from .frames import contents
 
             for part in contents(self.table):
                 digest.update(part)
+        else:
+            for block in dense_blocks(self.table):
+                digest.update(block.reshape(-1).data)
         for name, values in (("weights", self.weights), ("groups", self.groups)):
             if values is not None:
                 digest.update(name.encode() + values.astype("<f8").tobytes())
@@ -89,14 +92,17 @@ class Dataset:
     @cached_property
     def contents(self) -> bytes:
         """A hash of the values alone: not of their notation, the columns' names and order, or identifiers."""
-        if isinstance(self.table, np.ndarray):
-            columns = iter(self.table.T)
-        else:
-            from .frames import plain_values
-
-            columns = (plain_values(own) for name, own in self.table.items() if name not in self.identifiers)
         targets = self.y if self.classes is None else in_order_of_appearance(self.y)
-        return hashlib.sha256(b"".join([_digest(targets), *sorted(map(_digest, columns))])).digest()
+        digests = sorted(map(_digest, self.feature_columns()))
+        return hashlib.sha256(b"".join([_digest(targets), *digests])).digest()
+
+    def feature_columns(self) -> Iterator[np.ndarray]:
+        """Each column that is no identifier, as numbers."""
+        if not is_pandas(self.table):
+            return dense_columns(self.table)
+        from .frames import plain_values
+
+        return (plain_values(own) for name, own in self.table.items() if name not in self.identifiers)
 
     def split_key(self, split_seed: int) -> int:
         return split_key(self.contents, split_seed) if self.resumed is None else self.resumed.key
@@ -104,7 +110,7 @@ class Dataset:
     def take(self, rows: Any) -> "Dataset":
         """The given rows (positions or a mask), with the same classes."""
         rows = np.arange(self.m)[rows]
-        table = self.table[rows] if isinstance(self.table, np.ndarray) else self.table.iloc[rows]
+        table = self.table.iloc[rows] if is_pandas(self.table) else self.table[rows]
         by_row = {name: getattr(self, name) for name in ("y", "weights", "groups", "ignored")}
         return replace(self, table=table, **{name: v[rows] for name, v in by_row.items() if v is not None})
 

@@ -17,21 +17,22 @@ from gibbspost.tables.spellings import respell
 from .arrays import as_matrix, is_path, is_table
 from .columns import Column
 from .frames import Notations, as_frame
+from .sparse import Matrix, held, scattered
 
 _FEW_ROWS = 10
 
 
-def by_name(X: Any, columns: Sequence[Column], trained: Notations) -> np.ndarray:
+def by_name(X: Any, columns: Sequence[Column], trained: Notations, *, sparse: bool) -> Matrix:
     """New rows, for a model that was fitted on a table."""
     if is_table(X):
         needed = [column.name for column in columns if column.kind != "dropped"]
         text = [column.name for column in columns if column.kind == "text"]
         frame = as_frame(X, expected=needed, only=needed, text=text, every_row=True, trained=trained)
     elif all(column.kind == "number" for column in columns):
-        return as_matrix(X, len(columns))
+        return held(as_matrix(X, len(columns)), sparse=sparse)
     else:
         frame = name_rows(X, columns)
-    return encode_frame(frame, columns, new=True)[0]
+    return encode_frame(frame, columns, new=True, sparse=sparse)[0]
 
 
 def whole_table(
@@ -52,8 +53,8 @@ def as_marks(series: pd.Series) -> np.ndarray:
 
 
 def encode_frame(
-    frame: pd.DataFrame, columns: Sequence[Column], new: bool = False
-) -> tuple[np.ndarray, list[str], tuple[Column, ...]]:
+    frame: pd.DataFrame, columns: Sequence[Column], *, new: bool = False, sparse: bool = False
+) -> tuple[Matrix, list[str], tuple[Column, ...]]:
     """The features, sentences on the values that were missing or unseen, and the columns with `missed` set.
 
     Nobody prints those sentences for `new` rows, so where such rows differ there is a warning.
@@ -62,37 +63,37 @@ def encode_frame(
     found = names.require([column.name for column in used], list(frame.columns), "the model needs it")
     n, width = len(frame), sum(len(column.features) for column in used)
     require_size(n, width)
-    require_memory(
-        16 * n * width,
-        f"Encoding {n:,} rows as {width:,} features",
-        "Pass fewer rows, or leave out columns with many levels by drop=",
-    )
-    X, start, locate = np.zeros((n, width), order="F"), 0, locator(frame.index)
+    require_memory(12 * n * len(used), f"Encoding {n:,} rows of {len(used):,} columns", "Pass fewer rows")
+    # Each column gives a row one entry. That of a text column stands in its level's place.
+    entries = np.zeros((n, len(used)), order="F")
+    places = np.zeros(entries.shape, np.int32, order="F")
+    places += np.cumsum([0, *(len(column.features) for column in used)], dtype=np.int32)[:-1]
+    locate = locator(frame.index)
     unseen, imputed = np.zeros(n, dtype=bool), np.zeros(n, dtype=bool)
     void = np.full(n, new and any("" not in column.levels for column in used))
     with_unseen, with_imputed, notes = [], [], []
     missed: dict[str, tuple[int, ...]] = {}
-    for column in used:
+    for j, column in enumerate(used):
         if column.kind == "given":
-            X[:, start], start, void[:] = as_marks(frame[found[column.name]]), start + 1, False
+            entries[:, j] = as_marks(frame[found[column.name]])
+            void[:] = False
             continue
         cells = Cells(frame[found[column.name]])
         if new:
             void &= _check_holes(column, cells)
         if column.kind == "text":
             level, missed[column.name] = _level_of_each_row(column, cells, new)
-            seen = np.flatnonzero(level >= 0)
-            X[seen, start + level[seen]] = 1.0
+            entries[:, j] = level >= 0
+            places[:, j] += np.maximum(level, 0)
             unseen |= level < 0
-            with_unseen += [column.name] * (len(seen) < n)
+            with_unseen += [column.name] * bool((level < 0).any())
         else:
             values = cells.days if column.kind == "date" else cells.numbers
             gaps = np.isnan(values)
             notes += _check_values(column, cells, values, locate)
-            X[:, start] = np.where(gaps, column.fill, values)
+            entries[:, j] = np.where(gaps, column.fill, values)
             imputed |= gaps
             with_imputed += [column.name] * bool(gaps.any())
-        start += len(column.features)
     if void.any() and not void.all():
         warn(f"Every value is missing in {locate(np.flatnonzero(void))}. Such a row still gets an answer.")
     if with_imputed:
@@ -105,7 +106,8 @@ def encode_frame(
             f"{_share(unseen)} have a level unseen in the reserve, encoded as zeros, in "
             f"{listing(with_unseen)}."
         )
-    return np.ascontiguousarray(X), notes, tuple(replace(c, missed=missed.get(c.name, ())) for c in columns)
+    X = scattered(entries, places, width, sparse=sparse)
+    return X, notes, tuple(replace(c, missed=missed.get(c.name, ())) for c in columns)
 
 
 def _share(rows: np.ndarray) -> str:

@@ -8,14 +8,17 @@ import numpy as np
 
 from gibbspost._support.limits import MIN_ROWS
 from gibbspost._support.messages import listing, locator
+from gibbspost.tables.libraries import is_pandas
 from gibbspost.tables.names import unique_names
 
+from .arrays import require_room_when_dense
 from .columns import Column
 from .dataset import Dataset
 from .labels import width
 from .reserve import grown_reserve
 from .rows import Rows
 from .schema import Schema
+from .sparse import Matrix, SparseRows, held
 from .splits import Split, shuffled_examples, whole_number
 
 
@@ -23,7 +26,7 @@ from .splits import Split, shuffled_examples, whole_number
 class Prepared:
     """Encoded, unscaled features and their targets, in the user's row order. `faults` are the `Dataset`'s."""
 
-    X: np.ndarray
+    X: Matrix
     y: np.ndarray
     schema: Schema
     split: Split
@@ -32,14 +35,21 @@ class Prepared:
     groups: np.ndarray | None = None
     faults: tuple[str, ...] = ()
 
+    def made_dense(self) -> "Prepared":
+        if not self.schema.sparse:
+            return self
+        require_room_when_dense(self.X.shape, fitted=False)
+        return replace(self, X=np.asarray(self.X), schema=replace(self.schema, sparse=False))
+
     @property
     def rows(self) -> Rows:
         return Rows(self.X, self.y, self.weights, self.groups)
 
     @property
     def prior_rows(self) -> Rows:
-        """The only rows that the prior may depend on."""
-        return self.rows.take(self.split.fit_rows)
+        """The only rows that the prior may depend on. They are dense."""
+        rows = self.rows.take(self.split.fit_rows)
+        return rows._replace(X=np.asarray(rows.X))
 
     @property
     def certified_rows(self) -> Rows:
@@ -59,6 +69,7 @@ def prepare(
     fits: bool = True,
     prior_fraction: float = 0.0,
     as_given: bool = False,
+    sparse: bool = False,
 ) -> Prepared:
     """Choose the rows that the prior may depend on, and encode the data from those rows alone.
 
@@ -67,17 +78,20 @@ def prepare(
     `reserve=0` fits on every row and certifies every row, which `Split.leaks` records. A positive
     `prior_fraction` sets aside at least that share of the rows, whatever `reserve` is. With groups, both
     count groups. `as_given` is for a model that reads the table itself, so that no encoding is fitted.
+    `sparse` is for one that reads `SparseRows`.
     """
-    is_array = isinstance(dataset.table, np.ndarray)
+    if isinstance(dataset.table, SparseRows) and not sparse:
+        require_room_when_dense(dataset.table.shape, fitted=False)
+    is_array = not is_pandas(dataset.table)
     encodes = not is_array and dataset.m >= MIN_ROWS
     split = _split(dataset, reserve, split_seed, fits or (encodes and not as_given), prior_fraction)
     if as_given:
         X, schema = _mark_table(dataset)
     elif encodes:
-        X, schema = _encode_table(dataset, split.fit_rows)
+        X, schema = _encode_table(dataset, split.fit_rows, sparse)
     else:
         table = dataset.features_of(np.arange(dataset.m)).table if dataset.identifiers else dataset.table
-        X = table if is_array else _short_table(table)
+        X = held(table, sparse=sparse) if is_array else _short_table(table)
         names = tuple(f"x{j}" for j in range(X.shape[1])) if is_array else tuple(table.columns)
         schema = Schema(names, names, False, dataset.classes, dataset.target, dataset.drop)
     left_out = f"Left out, as a row number, saved index or identifier: {listing(dataset.identifiers)}."
@@ -87,6 +101,7 @@ def prepare(
         sample_weight=dataset.columns.get("sample_weight", dataset.weights),
         target_columns=width(dataset.y),
         notations=dataset.notations,
+        sparse=isinstance(X, SparseRows),
         notes=(left_out,) * bool(dataset.identifiers) + schema.notes,
     )
     is_split = len(split.certified_rows) < dataset.m
@@ -112,7 +127,7 @@ def _mark_table(dataset: Dataset) -> tuple[np.ndarray, Schema]:
     return encode_frame(dataset.table, columns)[0], schema
 
 
-def _encode_table(dataset: Dataset, fit_rows: np.ndarray) -> tuple[np.ndarray, Schema]:
+def _encode_table(dataset: Dataset, fit_rows: np.ndarray, sparse: bool) -> tuple[Matrix, Schema]:
     from .encoding import encode_frame
     from .fitting import fit_columns
 
@@ -123,7 +138,7 @@ def _encode_table(dataset: Dataset, fit_rows: np.ndarray) -> tuple[np.ndarray, S
     if columns and all(column.kind == "dropped" for column in columns):
         named = [f"{name!r} names the rows." for name in dataset.identifiers]
         raise ValueError(f"No column is left to use as a feature. {' '.join([*named, *fit_notes])}")
-    X, row_notes, columns = encode_frame(dataset.table, columns)
+    X, row_notes, columns = encode_frame(dataset.table, columns, sparse=sparse)
     asked = [f"Dropped, as asked: {listing(dataset.drop)}."] if dataset.drop else []
     return X, Schema(
         names=tuple(unique_names(name for column in columns for name in column.features)),

@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from gibbspost.tables.libraries import is_pandas
+
 from .dataset import Dataset
+from .sparse import Matrix
 
 
 def default_reserve(m: int) -> int:
@@ -42,8 +45,8 @@ def _sets_scales(rows: Dataset, wanted: int) -> bool:
     if rows.classes is None and (rows.y == rows.y[0]).all(axis=0).any():
         return False
     table = rows.table
-    if isinstance(table, np.ndarray):
-        return not table.shape[1] or bool((table != table[0]).any())
+    if not is_pandas(table):
+        return not table.shape[1] or _varying_columns(table).any()
     return not table.shape[1] or len(table.astype(str).drop_duplicates()) > 1
 
 
@@ -51,8 +54,13 @@ def _may_have_missed_values(reserved: Any) -> bool:
     """Whether the reserved rows show text or constant columns, whose rare values they may have missed."""
     if not len(reserved):
         return True
-    if isinstance(reserved, np.ndarray):
-        return bool((reserved == reserved[0]).all(axis=0).any())
+    if not is_pandas(reserved):
+        return not _varying_columns(reserved).all()
     from .fitting import shows_text_or_constants
 
     return shows_text_or_constants(reserved)
+
+
+def _varying_columns(X: Matrix) -> Any:
+    rows = np.asarray(X)
+    return (rows != rows[0]).any(axis=0)

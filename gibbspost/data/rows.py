@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .sparse import Matrix
+
 
 class Rows(NamedTuple):
     """Encoded, unscaled features, and class codes or real targets.
@@ -15,7 +17,7 @@ class Rows(NamedTuple):
         groups: A whole number for each row, which names its group.
     """
 
-    X: np.ndarray
+    X: Matrix
     y: np.ndarray
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None

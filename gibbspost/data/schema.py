@@ -10,6 +10,7 @@ from gibbspost.tables.notation import Notation
 
 from .arrays import as_matrix, is_table
 from .columns import Column
+from .sparse import Matrix, held
 
 Target = str | tuple[str, ...] | None  # The name of the target's column, or those of its columns.
 
@@ -24,6 +25,7 @@ class Schema:
     `groups` is False if the user said that the rows are independent.
     `notations` say how the training file wrote its columns. None lets each new file speak for itself.
     `appended` gives more columns from the table itself. It is the user's code, so no file holds it.
+    `sparse` says that the model reads `SparseRows`.
     """
 
     names: tuple[str, ...]
@@ -39,8 +41,9 @@ class Schema:
     target_columns: int = 1
     appended: Callable[[Any], np.ndarray] | None = None
     notations: dict[str, Notation] | None = None
+    sparse: bool = False
 
-    def encode(self, X: Any) -> np.ndarray:
+    def encode(self, X: Any) -> Matrix:
         """New rows (an array, a list, a DataFrame or a path) as a finite float64 matrix.
 
         A table's columns are matched by name. An array holds the columns as they were before encoding.
@@ -48,15 +51,15 @@ class Schema:
         if X is None and not self.names:  # With no features, one row stands for all.
             return np.empty((1, 0))
         if not (self.from_table or self.appended or is_table(X)):
-            return as_matrix(X, len(self.names))
+            return held(as_matrix(X, len(self.names)), sparse=self.sparse)
         from . import encoding
 
         if self.appended is not None:
             table = encoding.whole_table(X, self.columns, self.names, self.notations)
             return np.hstack([replace(self, appended=None).encode(table), self.appended(table)])
         if self.from_table:
-            return encoding.by_name(X, self.columns, self.notations)
-        return encoding.by_position(X, self.names, self.notations)
+            return encoding.by_name(X, self.columns, self.notations, sparse=self.sparse)
+        return held(encoding.by_position(X, self.names, self.notations), sparse=self.sparse)
 
     def labels(self, codes: Any) -> np.ndarray:
         """The user's labels for class codes. Regression values pass through."""

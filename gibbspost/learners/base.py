@@ -239,7 +239,7 @@ class Learner(ClassifierMixin, NestedOptions, ABC):
 
     def _prepare(self, dataset: Dataset, model: ModelSpec, prior_fraction: float = 0.0) -> Prepared:
         seed = 0 if self.random_state is None else check_count("random_state", self.random_state, 0)
-        return model.prepared(dataset, self.reserve, seed, prior_fraction)
+        return model.prepared(dataset, self.reserve, seed, prior_fraction).made_dense()
 
     def _encode(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

@@ -72,14 +72,7 @@ def _is_sorted(dataset: Dataset) -> bool:
 
 def _sides(dataset: Dataset) -> Iterator[np.ndarray]:
     """Masks that part the rows in two."""
-    if isinstance(dataset.table, np.ndarray):
-        columns = list(dataset.table.T)
-    else:
-        from gibbspost.data.frames import plain_values
-
-        columns = [
-            plain_values(own) for name, own in dataset.table.items() if name not in dataset.identifiers
-        ]
+    columns = list(dataset.feature_columns())
     if dataset.classes is None:
         columns += list(dataset.y.reshape(dataset.m, -1).T)
     else:

@@ -254,6 +254,7 @@ class ModelSpec(ABC):
     """A model as users name it: a frozen dataclass that has seen no data."""
 
     is_finite: ClassVar[bool] = False  # A finite class has no parameters, and is summed exactly.
+    reads_sparse_rows: ClassVar[bool] = False
 
     def rows_needed(self) -> RowsNeeded:
         """Which rows must be set aside for the prior."""
@@ -264,8 +265,15 @@ class ModelSpec(ABC):
     ) -> Prepared:
         """The encoded rows, with those that the prior may see set aside: at least a `fraction` of them."""
         fits, own = self.rows_needed()
+        # Sparse sums round otherwise, so they would give another basis than an older checkpoint has.
+        sparse = self.reads_sparse_rows and dataset.classes is not None and dataset.resumed is None
         return prepare(
-            dataset, reserve=reserve, split_seed=split_seed, fits=fits, prior_fraction=fraction or own
+            dataset,
+            reserve=reserve,
+            split_seed=split_seed,
+            fits=fits,
+            prior_fraction=fraction or own,
+            sparse=sparse,
         )
 
     @abstractmethod

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from gibbspost.data import Rows
+from gibbspost.data.sparse import Matrix
 from gibbspost.models.base import Predictor, StandardNormal
+from gibbspost.models.factored import Factored, largest
 from gibbspost.models.families.linear_scores import LinearPredictor, LinearScorer
 from gibbspost.models.losses import ranking
 from gibbspost.models.losses.costs import smoothed_costs, stakes_of
@@ -43,6 +45,7 @@ class Target:
 
     Attributes:
         rows: What the scorer needs of each row, and `y`; every array is blocks × ... × rows.
+            Under the 0-1 loss `X` may be `Factored`, and it is then not in blocks.
         weights: blocks × rows. Padding has weight 0, and a bootstrap sample is a set of weights.
         prior, scorer: As in `TargetParts`.
         scale_free: The prior is isotropic with mean zero and the loss ignores |z|, so the radius is
@@ -58,16 +61,28 @@ class Target:
     loss: Loss
     scale_free: bool = False
     behaviour: Hashable = None
-    sparse_rows: Callable[[], tuple[Any, np.ndarray] | None] | None = None
+    sparse_rows: Callable[[], Factored | None] | None = None
 
     def tree_flatten(self) -> tuple[tuple[Any, Any], _Code]:
         key = (self.prior, self.scorer, self.behaviour or self.loss, self.scale_free)
         parts = (self.prior, self.scorer, self.loss, self.scale_free, self.behaviour)
-        return (self.rows, self.weights), _Code(key, parts)
+        rows = {
+            name: _padded(np.asarray(values.astype(self.dtype)), *self.weights.shape)
+            if isinstance(values, Factored)
+            else values
+            for name, values in self.rows.items()
+        }
+        return (rows, self.weights), _Code(key, parts)
 
     @classmethod
     def tree_unflatten(cls, code: _Code, arrays: tuple[Any, Any]) -> "Target":
         return cls(*arrays, *code.parts)
+
+    @property
+    def arrays(self) -> list[np.ndarray]:
+        """All that `rows` hold."""
+        held = (values.arrays if isinstance(values, Factored) else [values] for values in self.rows.values())
+        return [array for arrays in held for array in arrays]
 
     @property
     def dim(self) -> int:
@@ -165,11 +180,25 @@ class Target:
         padded[: len(weights)] = weights
         return replace(self, weights=padded.reshape(self.weights.shape))
 
-    def flat_rows(self, chosen: np.ndarray | slice = slice(None)) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """(rows, weights) along the first axis, for a choice among the rows that have any weight."""
+    def flat_rows(
+        self, chosen: np.ndarray | slice = slice(None), *, sparse: bool = False
+    ) -> tuple[dict[str, Matrix], np.ndarray]:
+        """(rows, weights) along the first axis, for a choice among the rows that have any weight.
+
+        With `sparse`, `X` is `Factored` if it has few entries.
+        """
         blocks, places = (index[chosen] for index in np.nonzero(self.weights))
-        rows = {name: values[blocks, ..., places] for name, values in self.rows.items()}
-        return rows, self.weights[blocks, places]
+        given = self.rows
+        if sparse and self.sparse_rows is not None and (found := self.sparse_rows()) is not None:
+            given = given | {"X": found}
+
+        def taken(values: Matrix) -> Matrix:
+            if not isinstance(values, Factored):
+                return values[blocks, ..., places]
+            rows = values[blocks * self.weights.shape[1] + places].astype(self.dtype)
+            return rows if sparse else np.asarray(rows)
+
+        return {name: taken(values) for name, values in given.items()}, self.weights[blocks, places]
 
     def subsampled(self, chosen: np.ndarray) -> "Target":
         """The target on some of its rows, which then weigh as much as all did."""
@@ -344,9 +373,12 @@ def _in_blocks(values: np.ndarray, dtype: Any, block_rows: int) -> np.ndarray:
     """blocks × ... × rows. Sizes are rounded up, so that similar numbers of rows share compiled code."""
     blocks = max(1, round(len(values) / block_rows))
     size = 16 * math.ceil(len(values) / blocks / 16)
-    cast: np.ndarray = values.astype(dtype if values.dtype.kind == "f" else np.int32)
-    padding = np.repeat(cast[:1], blocks * size - len(values), axis=0)
-    stacked = np.concatenate([cast, padding]).reshape(blocks, size, *values.shape[1:])
+    return _padded(values.astype(dtype if values.dtype.kind == "f" else np.int32), blocks, size)
+
+
+def _padded(values: np.ndarray, blocks: int, size: int) -> np.ndarray:
+    padding = np.repeat(values[:1], blocks * size - len(values), axis=0)
+    stacked = np.concatenate([values, padding]).reshape(blocks, size, *values.shape[1:])
     return np.ascontiguousarray(np.moveaxis(stacked, 1, -1))
 
 
@@ -356,10 +388,10 @@ def _no_weights(blocks: dict[str, np.ndarray], dtype: Any) -> np.ndarray:
 
 def _require_single(name: str, values: np.ndarray) -> None:
     """Beyond float32's range every value would become 0, or some infinite."""
-    largest = max(float(values.max(initial=0)), -float(values.min(initial=0)))
-    if largest and not 1 / _SINGLE_RANGE < largest < _SINGLE_RANGE:
+    size = largest(values)
+    if size and not 1 / _SINGLE_RANGE < size < _SINGLE_RANGE:
         raise ValueError(
-            f"{name} is at most {largest:.3g} in size, and this loss is sampled in float32, which needs that "
+            f"{name} is at most {size:.3g} in size, and this loss is sampled in float32, which needs that "
             f"to lie between {1 / _SINGLE_RANGE:g} and {_SINGLE_RANGE:g}; rescale it"
         )
 
@@ -379,10 +411,17 @@ def make_target(predictor: Predictor, loss: Loss, data: Rows) -> Target:
         if predictor.is_linear:
             _require_single("prior_scale times a row's features", rows["X"])
     block_rows = BLOCK_ROWS * (_LINEAR_BLOCKS if scorer == LinearScorer(1) else 1)
-    blocks = {name: _in_blocks(values, dtype, block_rows) for name, values in rows.items()}
+    # Only the 0-1 loss has moves that read sparse rows.
+    is_stepped = loss.kind.is_stepped
+    blocks = {
+        name: values
+        if is_stepped and isinstance(values, Factored)
+        else _in_blocks(np.asarray(values), dtype, block_rows)
+        for name, values in rows.items()
+    }
     target = Target(blocks, _no_weights(blocks, dtype), prior, scorer, loss, scale_free)
     target = target.reweighted(data.energy_weights)
-    if isinstance(predictor, LinearPredictor):
+    if isinstance(predictor, LinearPredictor) and not isinstance(rows["X"], Factored):
         target = replace(target, sparse_rows=partial(predictor.sparse_design, data.X))
     return _with_behaviour(target) if target.is_users else target
 

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gibbspost.data.sparse import Matrix
+from gibbspost.models.factored import gram, nonzero_rows, row_sum, weighted
 from gibbspost.models.target import Target
 
 # No lead counts as steadier than this, so that nothing is divided by 0.
@@ -22,14 +24,14 @@ class Leads(NamedTuple):
     """Rows along the first axis, in an order that has nothing to do with their labels.
 
     Attributes:
-        X: rows × features. With two classes, each row is signed by its label.
+        X: rows × features, as an array or `Factored`. With two classes, each row is signed by its label.
         offsets: rows × leads: the leads at z = 0.
         stakes: What an error on each row adds to the energy.
         places: Each row's position among the target's.
         constant: The energy that no z changes.
     """
 
-    X: np.ndarray
+    X: Matrix
     labels: np.ndarray
     offsets: np.ndarray
     stakes: np.ndarray
@@ -47,7 +49,7 @@ class Leads(NamedTuple):
     def _by_class(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         for label in np.unique(self.labels):
             rows = np.flatnonzero(self.labels == label)
-            yield label, rows, self.X[rows].astype(np.float64)
+            yield label, rows, np.asarray(self.X[rows], np.float64)
 
     def moments(self, center: np.ndarray, factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(the leads' means, their variances) where z is `center` + `factor` times a standard normal."""
@@ -76,8 +78,10 @@ class Leads(NamedTuple):
 
     def energies(self, z: np.ndarray) -> np.ndarray:
         total = np.full(len(z), self.constant)
+        by_feature = z.reshape(len(z), self.X.shape[1], -1).swapaxes(0, 1)
+        weights = by_feature.reshape(self.X.shape[1], -1).astype(np.float32)
         for rows in map(self.take, self.parts):
-            scores = np.tensordot(rows.X, z.reshape(len(z), self.X.shape[1], -1).astype(np.float32), (1, 1))
+            scores = (rows.X @ weights).reshape(len(rows.X), len(z), self.offsets.shape[1])
             if scores.shape[2] > 1:
                 scores = np.take_along_axis(scores, rows.labels[:, None, None], 2) - scores
             total += rows.stakes @ ((scores + rows.offsets[:, None]).min(axis=2) <= 0)
@@ -85,19 +89,19 @@ class Leads(NamedTuple):
 
     def gradients(self, rows: np.ndarray, rivals: np.ndarray) -> np.ndarray:
         """In z, of these rows' leads over these rivals."""
-        classes = self.offsets.shape[1]
+        X, classes = np.asarray(self.X[rows]), self.offsets.shape[1]
         if classes == 1:
-            return self.X[rows]
+            return X
         units = np.eye(classes, dtype=np.float32)
         contrasts = units[self.labels[rows]] - units[rivals]
-        return (self.X[rows, :, None] * contrasts[:, None]).reshape(len(rows), self.X.shape[1] * classes)
+        return (X[:, :, None] * contrasts[:, None]).reshape(len(rows), self.X.shape[1] * classes)
 
     def sums(self, slopes: np.ndarray, curvatures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(Σ slope × a, Σ curvature × a aᵀ) over the leads, where a is a lead's gradient in z."""
         features, classes = self.X.shape[1], self.offsets.shape[1]
         if classes == 1:
-            curved = self.X * curvatures.astype(np.float32)
-            return slopes[:, 0].astype(np.float32) @ self.X, curved.T @ self.X
+            vector = row_sum(self.X, slopes[:, 0].astype(np.float32))
+            return vector, gram(self.X, curvatures[:, 0].astype(np.float32))
         vector = np.zeros((features, classes))
         matrix = np.zeros((features, classes, features, classes))
         every = np.arange(classes)
@@ -117,20 +121,20 @@ class Leads(NamedTuple):
 def leads_of(target: Target) -> Leads:
     """The order is fixed, since it only decides which rows a rough fit reads."""
     order = np.random.default_rng(0).permutation(target.count)
-    rows, weights = target.flat_rows()
-    X, labels = rows["X"].astype(np.float32, copy=False), target.codes(rows["y"])
+    rows, weights = target.flat_rows(sparse=True)
+    X, labels = rows["X"], target.codes(rows["y"])
     offsets = rows.get("offset", np.zeros((len(X), target.outputs))).astype(np.float32)
     stakes, constant = weights.astype(np.float64), 0.0
     if target.stakes is not None:
         right, added = (values[labels] for values in target.stakes)
         stakes, constant = stakes * added, float(stakes @ right)
     if target.outputs == 1:
-        X *= rows["y"][:, None]
+        X = weighted(X, rows["y"])
         offsets *= rows["y"][:, None]
     else:
         offsets = np.take_along_axis(offsets, labels[:, None], 1) - offsets
         np.put_along_axis(offsets, labels[:, None], np.inf, 1)
-    varies = np.asarray(X.any(axis=1))
+    varies = nonzero_rows(X)
     constant += float(stakes[~varies & (offsets <= 0).any(axis=1)].sum())
     places = np.flatnonzero(target.weights)
     return Leads(X, labels, offsets, stakes.astype(np.float32), places, constant).take(order[varies[order]])

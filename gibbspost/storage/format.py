@@ -98,9 +98,10 @@ CLASSES = {
     "schema": Stored(
         "data.schema:Schema",
         "names source_columns from_table classes target drop notes columns",
-        "groups sample_weight target_columns notations",
+        "groups sample_weight target_columns notations sparse",
         unsaved="appended",
     ),
+    "sparse_rows": Stored("data.sparse:SparseRows", "values columns starts width"),
     "notation": Stored("tables.notation:Notation", "decimal thousands order unit"),
     "column": Stored("data.columns:Column", "name kind fill levels exact coded", "missed"),
     "loss": Stored("models.losses.loss:Loss", "fn task value_range steer _tau", "_costs _labels"),

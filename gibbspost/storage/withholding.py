@@ -18,6 +18,7 @@ import numpy as np
 
 from gibbspost.certificates.terms import Terms
 from gibbspost.data import Dataset, Rows, Schema
+from gibbspost.data.sparse import Matrix, dense_blocks
 from gibbspost.records.posterior import PosteriorRecord
 from gibbspost.records.selection import SelectionRecord
 from gibbspost.records.setup import NEEDS_ROWS, Setup
@@ -88,7 +89,7 @@ def _without_rows(setup: Setup, X: np.ndarray | None) -> Setup:
                 "this result predicts from some of its training rows; save it with include_rows=True, or run "
                 "it again"
             )
-        if np.array_equal(array, X):
+        if array.shape == X.shape and np.array_equal(array, X):
             return Withheld(array.shape)
         order: Literal["C", "F"] = "F" if array.flags.f_contiguous else "C"
         return Withheld(array.shape, _sealed(array.astype("<f8").tobytes(order), _key(X)), order)
@@ -127,8 +128,11 @@ def _bare(schema: Schema) -> Schema:
     return replace(schema, columns=tuple(replace(column, missed=()) for column in schema.columns), **arrays)
 
 
-def _key(X: np.ndarray) -> bytes:
-    return hashlib.sha256(b"sealed by these rows" + (X + 0.0).astype("<f8").tobytes()).digest()
+def _key(X: Matrix) -> bytes:
+    digest = hashlib.sha256(b"sealed by these rows")
+    for block in dense_blocks(X):
+        digest.update((block + 0.0).tobytes())
+    return digest.digest()
 
 
 def _masked(contents: bytes, seed: bytes) -> bytes:

@@ -1,8 +1,11 @@
 """Sparse rows give what their dense copy gives, and rows that are too wide get a remedy that works."""
 
+import pickle
 import re
+import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.base import clone
@@ -12,6 +15,9 @@ from sklearn.random_projection import SparseRandomProjection
 from sklearn.utils import get_tags
 
 import gibbspost as gp
+from gibbspost.data.sparse import SparseRows
+from gibbspost.models.families.linear import LinearFeatures
+from gibbspost.models.scaling import fit_scaling
 from tests.sampling.support import TINY
 
 RNG = np.random.default_rng(0)
@@ -59,3 +65,91 @@ def test_rows_that_would_not_fit_in_memory_are_refused_before_they_are_made_dens
     for fit in (gp.PBGD().fit, gp.GibbsClassifier().fit, lambda *data: gp.sample(data)):
         with pytest.raises(ValueError, match=r"sparse 1,000,000 × 100,000 matrix.*SparseRandomProjection"):
             fit(rows, labels)
+
+
+QUICK = {"lam": 0.002, "chains": 2, "draws": 32, "particles": 32, "progress": False}
+
+
+def categories(rows, levels):
+    """(three columns of codes, their one-hot matrix, labels that depend on them)."""
+    rng = np.random.default_rng(0)
+    codes = rng.integers(levels, size=(rows, 3))
+    places = (codes + levels * np.arange(3)).ravel()
+    matrix = sparse.csr_array((np.ones(places.size), places, 3 * np.arange(rows + 1)))
+    return codes, matrix, matrix @ rng.standard_normal(3 * levels) + rng.standard_normal(rows) > 0
+
+
+@pytest.fixture(scope="module")
+def large():
+    _, matrix, y = categories(30_000, 50)
+    return matrix, y, gp.sample((matrix, y), **QUICK)
+
+
+@pytest.mark.parametrize("form", ["SciPy", "text columns"])
+def test_a_run_takes_far_less_memory_than_one_dense_copy(form, large):
+    codes, matrix, y = categories(100_000, 100)
+    rows = matrix if form == "SciPy" else pd.DataFrame(codes, columns=list("abc")).astype("category")
+    tracemalloc.start()
+    post = gp.sample((rows, y), **QUICK)
+    post.predict(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert post.certificate().guaranteed
+    assert peak < 0.5 * 8 * 100_000 * 300
+
+
+def test_the_certified_risk_of_sparse_rows_is_that_of_the_draws_on_dense_ones(large):
+    matrix, y, post = large
+    setup = post._record.setup
+    scores = post.draws["w"].reshape(-1, 151) @ setup.predictor.features.transform(matrix.toarray()).T
+    assert post.risk == pytest.approx(((scores > 0) != y).mean(), abs=1e-12)
+    np.testing.assert_allclose(post.predict_proba(matrix)[:, 1], (scores > 0).mean(axis=0))
+    assert post.certificate() == gp.sample((matrix.toarray(), y), **QUICK).certificate()
+
+
+def test_results_on_sparse_rows_are_saved_verified_and_continued(large, tmp_path):
+    matrix, y, post = large
+    post.save(tmp_path / "post.nc")
+    assert gp.verify(tmp_path / "post.nc", (matrix, y)).bound == pytest.approx(post.certificate().bound)
+    path = gp.sweep((matrix, y), [0.001, 0.002], chains=2, particles=32, progress=False)
+    path.save(tmp_path / "bare.nc")
+    path.save(tmp_path / "whole.nc", include_rows=True)
+    again = gp.load(tmp_path / "bare.nc", data=(matrix, y)), gp.load(tmp_path / "whole.nc")
+    expected = path.posterior(0.002, draws=4).draws["w"]
+    for other in (*again, pickle.loads(pickle.dumps(path))):
+        np.testing.assert_array_equal(other.posterior(0.002, draws=4).draws["w"], expected)
+
+
+@pytest.mark.parametrize("size", [1e-200, 1.0, 1e200])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("standardize", [True, False])
+def test_sparse_features_are_the_dense_ones(standardize, intercept, size):
+    rng = np.random.default_rng(0)
+    rows = size * np.where(rng.random((200, 6)) < 0.2, rng.standard_normal((200, 6)), 0)
+    columns = np.array([4, 0, 1, 5])
+    scaling = fit_scaling(rows[:30, columns], standardize=standardize, center=intercept)
+    features = LinearFeatures(columns, scaling, intercept, ())
+    found, expected = np.asarray(features.unit(SparseRows.of(sparse.csr_array(rows)))), features.unit(rows)
+    np.testing.assert_allclose(found, expected, atol=1e-14)
+    np.testing.assert_array_equal(found.any(axis=1), expected.any(axis=1))
+
+
+def test_a_bad_entry_of_a_large_sparse_matrix_is_named(large):
+    matrix = large[0].tolil()
+    matrix[1234, 56] = np.nan
+    with pytest.raises(ValueError, match="NaN in row 1234, column 56"):
+        gp.sample((matrix, large[1]))
+
+
+def test_copied_sparse_rows_void_the_guarantee_of_a_hold_out():
+    rng = np.random.default_rng(0)
+    rows = HashingVectorizer().transform(
+        " ".join(f"w{word}" for word in rng.integers(9999, size=30)) for _ in range(300)
+    )
+    y = np.arange(300) % 2
+
+    def is_guaranteed(chosen):
+        return gp.holdout(lambda X: np.zeros(X.shape[0], int), (rows[chosen], y[chosen])).guaranteed
+
+    assert is_guaranteed(np.arange(300))
+    assert not is_guaranteed(np.arange(300) % 100)

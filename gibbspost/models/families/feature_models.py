@@ -8,6 +8,7 @@ import numpy as np
 from gibbspost._support.limits import require_features
 from gibbspost.data import Prepared
 from gibbspost.models.base import ModelSpec, score_count
+from gibbspost.models.factored import gram
 from gibbspost.models.families.linear_scores import FeatureMap, LinearPredictor
 from gibbspost.models.losses.loss import Loss
 from gibbspost.models.scaling import Scaling, fit_target_scaling
@@ -32,7 +33,7 @@ class FeatureModel(ModelSpec):
         outputs = score_count(data, loss)
         features = self.feature_map(data)
         width = features.transform(data.X[:1]).shape[1]
-        require_features(len(data.X), width)
+        require_features(width if data.schema.sparse else len(data.X), width)
         target = self._target_scaling(data) if data.schema.classes is None else None
         predictor = LinearPredictor(
             features, None, *self.weight_prior(width, outputs), target, keeps_lengths=loss.kind.ranks
@@ -51,4 +52,4 @@ class FeatureModel(ModelSpec):
         """
         if rows.shape[1] > len(rows):
             return np.linalg.svd(rows, full_matrices=False)[2].T
-        return np.linalg.eigh(rows.T @ rows)[1][:, ::-1].copy()
+        return np.linalg.eigh(gram(rows))[1][:, ::-1].copy()

@@ -1,14 +1,16 @@
 """`Linear`, the default model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from gibbspost._support.checks import check_count, check_number
 from gibbspost.data import Prepared, Schema
+from gibbspost.data.sparse import Matrix, SparseRows
 from gibbspost.models.base import LinearForm, ModelSpec, RowsNeeded
+from gibbspost.models.factored import Factored
 from gibbspost.models.families.feature_models import FeatureModel
 from gibbspost.models.families.linear_scores import FeatureMap
 from gibbspost.models.scaling import Scaling, fit_scaling, fit_target_scaling
@@ -44,6 +46,7 @@ class Linear(FeatureModel):
     prior_scale: float = 1
     columns: Sequence[int | str] | None = None
     drop_first: bool = field(default=False, kw_only=True)
+    reads_sparse_rows = True
 
     def __post_init__(self) -> None:
         self._set(prior_mean=_checked_mean(self.prior_mean))
@@ -103,9 +106,37 @@ class LinearFeatures(FeatureMap):
     intercept: bool
     names: tuple[str, ...]
 
-    def transform(self, X: np.ndarray) -> np.ndarray:
-        scaled = self.scaling.transform(X[:, self.columns])
+    def transform(self, X: Matrix) -> np.ndarray:
+        scaled = self.scaling.transform(np.asarray(X)[:, self.columns])
         return np.column_stack([scaled, np.ones(len(X))]) if self.intercept else scaled
+
+    def unit(self, X: Matrix) -> Matrix:
+        """A sparse row's features are those of a row of zeros, with a change for each of its entries."""
+        if not isinstance(X, SparseRows):
+            return super().unit(X)
+        from scipy import sparse
+
+        zero = self.transform(np.zeros((1, X.width)))[0]
+        entries = X.csr[:, self.columns]
+        count, places = len(X), entries.indices
+        rows = np.repeat(np.arange(count), np.diff(entries.indptr))
+        center, scale = self.scaling.center[places], self.scaling.scale[places]
+        values = replace(self.scaling, center=center, scale=scale).transform(entries.data)
+        # Dividing by each row's largest feature keeps the squares in range.
+        sizes = np.full(count, np.abs(zero).max())
+        np.maximum.at(sizes, rows, np.abs(values))
+        sizes[sizes == 0] = 1
+        changes = np.bincount(rows, (values / sizes[rows]) ** 2 - (zero[places] / sizes[rows]) ** 2, count)
+        of_zero = np.linalg.norm(zero) / sizes
+        lengths = np.sqrt(of_zero**2 + changes)
+        lengths[lengths == 0] = 1
+        entries.data = (values - zero[places]) / sizes[rows] / lengths[rows]
+        shares = sparse.csr_array((of_zero / lengths)[:, None])
+        direction = sparse.csr_array(zero[None] / (np.linalg.norm(zero) or 1))
+        return Factored(
+            sparse.hstack([entries, shares], format="csr"),
+            sparse.vstack([sparse.eye_array(len(self.columns), len(zero)), direction], format="csr"),
+        )
 
     def length(self, w: np.ndarray) -> np.ndarray:
         return super().length(w[..., : len(self.columns) or None])

@@ -22,6 +22,7 @@ from gibbspost.models.base import (
     as_batches_of_one,
     times_rows,
 )
+from gibbspost.models.factored import Factored, dotted, rotated
 from gibbspost.models.scaling import Scaling
 
 # A sparse product takes about twice as long for an entry as a dense one does.
@@ -242,7 +243,7 @@ class LinearPredictor(Predictor):
     def design(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """(matrix, offset, noise): scores are matrix·z + offset, plus noise from outside the basis."""
         values = self.rows(X)
-        matrix = values if self.basis is None else values @ self.basis
+        matrix = values if self.basis is None else rotated(values, self.basis)
         outside = self.features.residual(values)
         if not self.spans_everything:
             squares = (values**2).sum(axis=1)
@@ -250,11 +251,8 @@ class LinearPredictor(Predictor):
             outside[outside < 1e-13 * squares] = 0  # Rounding error, for a row that lies in the span.
         return self._in_target_units(X, self.scale * matrix, values @ self.mean, self.scale**2 * outside)
 
-    def sparse_design(self, X: np.ndarray) -> tuple[Any, np.ndarray] | None:
-        """A sparse S and a dense T whose product is a classifier's `design` matrix, if S has few entries.
-
-        Rotating the rows to the basis, or centring them, would fill them. So T does both to the weights.
-        """
+    def sparse_design(self, X: np.ndarray) -> Factored | None:
+        """A classifier's `design` matrix, if these dense rows differ from the usual one in few features."""
         from scipy import sparse
 
         if self.basis is None:
@@ -271,10 +269,9 @@ class LinearPredictor(Predictor):
             lengths = np.hypot.reduce(self.features.transform(rows), axis=1, keepdims=True)
             if ((lengths > 0) & (lengths < shortest)).any():
                 return None
-            blocks.append(sparse.csr_array(entries / np.where(lengths > 0, lengths, 1)))
-        return sparse.vstack(blocks, format="csr"), self.scale * np.vstack(
-            [table, usual @ table]
-        ) @ self.basis
+            blocks.append(sparse.csr_array(entries / np.where(lengths > 0, lengths, np.inf)))
+        table = self.scale * np.vstack([table, usual @ table]) @ self.basis
+        return Factored(sparse.vstack(blocks, format="csr"), table)
 
     def _in_target_units(
         self, X: np.ndarray, matrix: np.ndarray, offset: np.ndarray | float, variance: np.ndarray
@@ -332,11 +329,11 @@ class LinearPredictor(Predictor):
 
 def _affine(w: np.ndarray, matrix: np.ndarray, offset: np.ndarray) -> np.ndarray:
     if w.ndim == 3:
-        by_class = np.tensordot(w, matrix, axes=(1, 1))  # Rows stay innermost, which reductions need.
+        by_class = dotted(w.swapaxes(1, 2), matrix)  # Rows stay innermost, which reductions need.
         if offset.any():
             by_class += offset.T
         return by_class.swapaxes(1, 2)[:, :, None]
-    scores = w @ matrix.T
+    scores = dotted(w, matrix)
     if offset.any():
         scores += offset[:, 0]
     return scores[:, :, None]

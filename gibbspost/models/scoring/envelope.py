@@ -54,7 +54,7 @@ def envelope_of(weights: np.ndarray, *, as_cone: bool) -> Envelope | None:
 
 def on_rows(affine: tuple[np.ndarray, np.ndarray], chosen: np.ndarray) -> View:
     """The view at some of the rows. It takes the weights by themselves, or as the one site of named draws."""
-    matrix, offset = np.ascontiguousarray(affine[0][chosen].T), affine[1][chosen]
+    matrix, offset = np.ascontiguousarray(np.asarray(affine[0][chosen]).T), affine[1][chosen]
 
     def scores(members: Draws | np.ndarray) -> np.ndarray:
         (weights,) = members.values() if isinstance(members, dict) else (members,)

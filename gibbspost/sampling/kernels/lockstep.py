@@ -1,7 +1,7 @@
 """Walkers in lock-step around a fit, for the 0-1 loss on linear scores."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -53,16 +53,8 @@ class SmoothedWalk(FittedSampler[Prepared]):
     def stakes(self) -> np.ndarray:
         return self.leads.stakes
 
-    def _sparse_rows(self) -> tuple[Any, np.ndarray] | None:
-        if self.target.sparse_rows is None or (found := self.target.sparse_rows()) is None:
-            return None
-        S = found[0][self.leads.places]
-        signs = 2 * self.leads.labels - 1 if self.target.outputs == 1 else np.ones(S.shape[0])
-        S.data = (S.data * np.repeat(signs, np.diff(S.indptr))).astype(np.float32)
-        return S, found[1]
-
     def prepare(self, fit: Fit, tuning: Tuning) -> Prepared:
-        return Prepared(layout_of(self.leads, fit, self.kept("sparse", self._sparse_rows)))
+        return Prepared(layout_of(self.leads, fit))
 
     def runner(self, tuning: Tuning, share: float = 1.0) -> Runner:
         fit, (layout, field) = self.prepared(tuning)

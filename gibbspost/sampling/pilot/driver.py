@@ -26,7 +26,7 @@ def make_plan(target: Target, goal: Goal, run: Run, *, then_draw: bool = True) -
     if target.is_users and hosts.count() > 1:  # A function's name says nothing about what it computes.
         hosts.require_close(_probe(target))
     if run.checkpoint.active:
-        arrays = [*target.rows.values(), target.weights, *([_probe(target)] if target.is_users else [])]
+        arrays = [*target.arrays, target.weights, *([_probe(target)] if target.is_users else [])]
         elsewhere = ", or on a processor or with libraries that round the features differently"
         run.checkpoint.claim(run.section("target"), digest(arrays), elsewhere)
         run.checkpoint.claim(run.section("particles"), str(run.particles))

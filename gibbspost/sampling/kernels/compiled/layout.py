@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gibbspost._support.jit import inner
+from gibbspost.models.factored import Factored
 from gibbspost.sampling.fit import Fit
 from gibbspost.sampling.kernels.compiled.lanes import LANES, filled, if_above, load, store
 from gibbspost.sampling.kernels.compiled.margins import aligned_zeros
@@ -66,8 +67,7 @@ def room_for(layout: Layout) -> Room:
     return Room(tables[0], tables[1], tables[2], aligned_zeros(BLOCK, classes * LANES), aligned_zeros(LANES))
 
 
-def layout_of(leads: Leads, fit: Fit, sparse: tuple[Any, np.ndarray] | None) -> Layout:
-    """`sparse` is (S, T), for which S T is `leads.X`."""
+def layout_of(leads: Leads, fit: Fit) -> Layout:
     means, variances = leads.all_moments(fit.center, fit.factor)
     scales = np.where(np.isfinite(means), variances**-0.5, 1).astype(np.float32)
     distances = (means * scales).min(axis=1)
@@ -78,13 +78,13 @@ def layout_of(leads: Leads, fit: Fit, sparse: tuple[Any, np.ndarray] | None) -> 
     nearest = np.minimum.accumulate(np.minimum.reduceat(np.abs(distances), firsts)[::-1])[::-1]
     near = int(np.count_nonzero(nearest < REACH))
     affine = np.column_stack([fit.center, fit.factor])
-    if sparse is None:
-        none = np.zeros(0, np.int32)
-        rows = leads.X.take(order, axis=0), none, none, np.zeros(0, np.float32)
+    X = leads.X[order]
+    if isinstance(X, Factored):
+        dense, S = np.zeros((0, X.shape[1]), np.float32), X.entries
+        rows = dense, S.indptr.astype(np.int32), S.indices.astype(np.int32), S.data
+        affine = (X.table @ affine.reshape(X.shape[1], -1)).reshape(-1, affine.shape[1])
     else:
-        S = sparse[0][order]
-        rows = leads.X[:0], S.indptr.astype(np.int32), S.indices.astype(np.int32), S.data
-        affine = (sparse[1] @ affine.reshape(leads.X.shape[1], -1)).reshape(-1, affine.shape[1])
+        rows = X, np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32)
     return Layout(
         *rows,
         leads.labels[order],

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from gibbspost.models.factored import largest
 from gibbspost.sampling import costs
 from gibbspost.sampling.kernels.base import Points
 from gibbspost.sampling.kernels.lockstep import SmoothedWalk, walk_for
@@ -49,7 +50,7 @@ def _leads(pilot: Pilot) -> Leads:
 def propagation_of(pilot: Pilot) -> Propagation:
     if not _leads(pilot).stakes.any():
         raise FitRefusedError("no row's loss depends on the parameters")
-    if max(_leads(pilot).X.max(), -_leads(pilot).X.min()) > _MAX_FEATURE:
+    if largest(_leads(pilot).X) > _MAX_FEATURE:
         raise FitRefusedError("the prior's scale is too large for it")
     return Propagation(
         _leads(pilot), pilot.target.dim, pilot.target.scale_free, pilot.samplers.placement.spread
