@@ -15,6 +15,8 @@ from sklearn.random_projection import SparseRandomProjection
 from sklearn.utils import get_tags
 
 import gibbspost as gp
+from gibbspost.api.problem import split_for
+from gibbspost.data import read
 from gibbspost.data.sparse import SparseRows
 from gibbspost.models.families.linear import LinearFeatures
 from gibbspost.models.scaling import fit_scaling
@@ -102,7 +104,8 @@ def test_the_certified_risk_of_sparse_rows_is_that_of_the_draws_on_dense_ones(la
     matrix, y, post = large
     setup = post._record.setup
     scores = post.draws["w"].reshape(-1, 151) @ setup.predictor.features.transform(matrix.toarray()).T
-    assert post.risk == pytest.approx(((scores > 0) != y).mean(), abs=1e-12)
+    certified = split_for(gp.Linear(), read((matrix, y)), None, 0).split.certified_rows
+    assert post.certificate().risk == pytest.approx(((scores > 0) != y)[:, certified].mean(), abs=1e-12)
     np.testing.assert_allclose(post.predict_proba(matrix)[:, 1], (scores > 0).mean(axis=0))
     assert post.certificate() == gp.sample((matrix.toarray(), y), **QUICK).certificate()
 

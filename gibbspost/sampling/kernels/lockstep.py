@@ -23,7 +23,7 @@ from gibbspost.sampling.plan import Tuning, unit_tuning
 
 # The fewest and most steps that a path may take.
 _MIN_STEPS = 6
-_MAX_STEPS = 30
+_MAX_STEPS = 80
 # Above so many nats for an error, a smoothed step is too unlike the real one, and flights do better.
 MAX_SMOOTHED_HEIGHT = 0.9
 # A flight feels the nearest planes, until a draw of the fit is beyond this many of the others on average.
@@ -43,7 +43,7 @@ class SmoothedWalk(FittedSampler[Prepared]):
     lanes = LANES
     has_step = True
     goal = 0.55  # The acceptance at which the step aims.
-    length = 3.0  # Of a path, in the fit's standard deviations. The windows take a third of it.
+    length = 3.5  # Of a path, in the fit's standard deviations. The windows take a third of it.
 
     @property
     def leads(self) -> Leads:

@@ -131,10 +131,9 @@ class _Trials:
     def max_thinning(self, entrant: _Entrant) -> int:
         sampler = entrant.sampler
         if not sampler.on_jax:
+            budget = min(costs.DRAW_BUDGET_PER_ROW * sampler.target.count, costs.DRAW_BUDGET)
             # Slow walks in lock-step are kept only where no other move could serve, so they may take more.
-            in_all = costs.DRAW_BUDGET * (1 if sampler.lanes == 1 else _SAFETY)
-            budget = min(costs.DRAW_BUDGET_PER_ROW * sampler.target.count, in_all)
-            return max(int(budget / entrant.work), 1)
+            return max(int(budget * (1 if sampler.lanes == 1 else _SAFETY) / entrant.work), 1)
         if not isinstance(sampler, AroundFit):
             return _SLOW_THINNING
         affordable = costs.CHAIN_BUDGET / max(self.run.draws, 100) / sampler.cost(entrant.tuning)

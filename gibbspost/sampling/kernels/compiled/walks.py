@@ -26,9 +26,12 @@ from gibbspost.sampling.kernels.compiled.layout import Layout, Room, read, set_w
 
 # Each path's step varies by this share, so that no length resonates with the posterior.
 _JITTER = 0.2
-# The share of a smoothed path in each of its two windows, and the smoothing's half-width in steps.
+# The share of a smoothed path in each of its two windows.
 _WINDOW = 0.35
+# The smoothing's half-width in steps, and what each step of the path adds to it. A quick row can skip over a
+# narrow smoothing, and a path that needs many steps crosses many rows.
 _WIDTH = 2.0
+_WIDENING = 1 / 80
 _real = np.float32
 
 
@@ -253,6 +256,7 @@ def _smoothed(
     point of the winner is picked by its own weight.
     """
     window = max(round(_WINDOW * count), 1)
+    width = (_WIDTH + _WIDENING * count) * step
     momentum, steps, backward = _normal(rng, u), _jittered(rng, -step), np.empty(LANES, np.int64)
     for lane in range(LANES):
         backward[lane] = int(rng.random() * window)
@@ -262,7 +266,7 @@ def _smoothed(
         if leap:
             _add(p, 0.5, steps, force)
             _add(x, 1.0, steps, p)
-        potential = _steered(layout, room, density, _WIDTH * step, x, force, near)
+        potential = _steered(layout, room, density, width, x, force, near)
         if leap:
             _add(p, 0.5, steps, force)
         else:
