@@ -21,8 +21,8 @@ from gibbspost.sampling.kernels.compiled.sampler import Runner
 from gibbspost.sampling.leads import Leads, leads_of
 from gibbspost.sampling.plan import Tuning, unit_tuning
 
-# The fewest and most steps that a path may take.
-_MIN_STEPS = 6
+# The longest step, in the fit's standard deviations, and the most steps that a path may take.
+_LONGEST_STEP = 1 / 3
 _MAX_STEPS = 80
 # Above so many nats for an error, a smoothed step is too unlike the real one, and flights do better.
 MAX_SMOOTHED_HEIGHT = 0.9
@@ -103,7 +103,7 @@ class SmoothedWalk(FittedSampler[Prepared]):
         return self._with_step(tuning, step) if tuning.leapfrog_steps else tuning
 
     def _with_step(self, tuning: Tuning, step: float) -> Tuning:
-        step = float(np.clip(step, self.length / _MAX_STEPS, self.length / _MIN_STEPS))
+        step = float(np.clip(step, self.length / _MAX_STEPS, _LONGEST_STEP))
         count = np.asarray(round(self.length / step), np.int32)
         return tuning._replace(step=np.asarray(step, tuning.step.dtype), leapfrog_steps=count)
 
