@@ -23,7 +23,8 @@ def script(page: str) -> str:
 
 
 def passes(path: Path) -> bool:
-    code, start = script(path.read_text(encoding="utf-8")), time.perf_counter()
+    code = script(path.read_text(encoding="utf-8"))
+    start = time.perf_counter()
     if not code:
         return True
     with tempfile.TemporaryDirectory() as folder:

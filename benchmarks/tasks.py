@@ -35,9 +35,13 @@ class Task:
         """The task as kernels see it: pixels over 255, columns within ±1 as they are, others as z-scores."""
         X = self.train[0]
         if self.is_image or (np.abs(X).max() <= 1 and (np.round(X) == X).all()):
-            center, scale, limit = 0.0, np.abs(X).max(), np.inf
+            center = 0.0
+            scale = np.abs(X).max()
+            limit = np.inf
         else:
-            center, scale, limit = X.mean(axis=0), np.where(X.std(axis=0) > 0, X.std(axis=0), 1), 3
+            center = X.mean(axis=0)
+            scale = np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
+            limit = 3
         parts = [(np.clip((X - center) / scale, -limit, limit), y) for X, y in (self.train, self.test)]
         return Task(self.name, *parts)
 

@@ -10,7 +10,8 @@ import numpyro.distributions as dist
 
 import gibbspost as gp
 
-TRUTH, PATIENTS = np.array([0.6, -0.4]), 300
+TRUTH = np.array([0.6, -0.4])
+PATIENTS = 300
 rng = np.random.default_rng(0)
 ill = rng.random(PATIENTS) < 0.4
 markers = rng.normal(size=(PATIENTS, 3)) + 1.2 * ill[:, None] * [1, *TRUTH]

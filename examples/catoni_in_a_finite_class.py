@@ -12,8 +12,12 @@ import numpy as np
 
 from gibbspost import bounds
 
-POINTS, BEST, NOISE = 40, 24, 0.1
-M, DATA_SETS, DELTA = 300, 4000, 0.05
+POINTS = 40
+BEST = 24
+NOISE = 0.1
+M = 300
+DATA_SETS = 4000
+DELTA = 0.05
 LAMS = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 BETA_SHARE = 0.15  # of 1 - exp(-lam), the limit on beta
 

@@ -11,7 +11,8 @@ import numpyro.distributions as dist
 
 import gibbspost as gp
 
-TRUTH, PATIENTS = 5.0, 400
+TRUTH = 5.0
+PATIENTS = 400
 rng = np.random.default_rng(0)
 change = rng.normal(3, 6, PATIENTS)
 # The chance of feeling better rises slowly up to the threshold, and quickly after it. No logistic curve does.

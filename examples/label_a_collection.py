@@ -8,7 +8,8 @@ import numpy as np
 
 import gibbspost as gp
 
-RECORDS, LABELLED = 5000, 500
+RECORDS = 5000
+LABELLED = 500
 rng = np.random.default_rng(0)
 X = rng.normal(size=(RECORDS, 4)) + np.linspace(-1, 1, RECORDS)[:, None]
 y = np.where(X @ [2, 1, -1, 0] + 0.5 * rng.normal(size=RECORDS) > 0, "keep", "discard")

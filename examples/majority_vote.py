@@ -37,6 +37,7 @@ learners = {
 }
 print(f"{'':<15}{'Gibbs risk':>12}{'vote risk':>12}{'vote bound':>12}  theorem")
 for name, learner in learners.items():
-    risks, certificate = learner.evaluate(test), learner.certificate(of="vote")
+    risks = learner.evaluate(test)
+    certificate = learner.certificate(of="vote")
     figures = f"{risks.gibbs_risk:>12.3f}{risks.vote_risk:>12.3f}{certificate.bound:>12.3f}"
     print(f"{name:<15}{figures}  {certificate.method}")

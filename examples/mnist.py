@@ -15,10 +15,13 @@ from sklearn.datasets import load_digits
 
 import gibbspost as gp
 
-SIDE, CELLS, DIRECTIONS = 28, 6, 8
+SIDE = 28
+CELLS = 6
+DIRECTIONS = 8
 # The features, lam and the prior's scale were chosen by trying them on MNIST. Fewer than this many settings
 # were tried, so each is given this share of delta.
-DELTA, SETTINGS = 0.05, 32
+DELTA = 0.05
+SETTINGS = 32
 
 
 def load(path: str | None) -> tuple[np.ndarray, np.ndarray]:
@@ -39,7 +42,8 @@ def upright(images: np.ndarray) -> np.ndarray:
     def mean(values: np.ndarray) -> np.ndarray:
         return (ink * values).sum(axis=(1, 2), keepdims=True)
 
-    down, across = row - mean(row), column - mean(column)
+    down = row - mean(row)
+    across = column - mean(column)
     source = np.clip(column + down * mean(down * across) / np.maximum(mean(down**2), 1), 0, SIDE - 1.001)
     left, right = (np.take_along_axis(images, source.astype(int) + step, axis=2) for step in (0, 1))
     return left + source % 1 * (right - left)
@@ -64,7 +68,8 @@ def features_of(images: np.ndarray) -> np.ndarray:
 def main(path: str | None) -> gp.Certificate:
     images, classes = load(path)
     rows = len(classes) * 6 // 7
-    (features, held_out), (y, y_test) = np.split(features_of(images), [rows]), np.split(classes, [rows])
+    features, held_out = np.split(features_of(images), [rows])
+    y, y_test = np.split(classes, [rows])
 
     post = gp.sample((features, y), 0.6, model=gp.Linear(prior_scale=6), loss="logistic", chains=2, draws=10)
     certificate = post.certificate(DELTA / SETTINGS, of="draw", loss="zero_one")

@@ -17,7 +17,9 @@ print(selection, end="\n\n")
 
 print(f"{'columns':>8}{'weight':>9}{'test risk':>11}{'own bound':>11}")
 for size, weight, posterior in zip(sizes, selection.weights, selection.posteriors, strict=True):
-    risk, bound = posterior.evaluate((X_test, y_test)).gibbs_risk, posterior.certificate().bound
+    risk = posterior.evaluate((X_test, y_test)).gibbs_risk
+    bound = posterior.certificate().bound
     print(f"{size:>8}{weight:>9.3f}{risk:>11.3f}{bound:>11.3f}")
-risk, bound = selection.evaluate((X_test, y_test)).gibbs_risk, selection.certificate().bound
+risk = selection.evaluate((X_test, y_test)).gibbs_risk
+bound = selection.certificate().bound
 print(f"{'mixture':>8}{1:>9.3f}{risk:>11.3f}{bound:>11.3f}")

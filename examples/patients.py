@@ -16,7 +16,8 @@ import gibbspost as gp
 
 def visits(patients: int, seed: int) -> pd.DataFrame:
     rng = np.random.default_rng(seed)
-    ill, build = rng.random(patients) < 0.3, rng.standard_normal(patients)
+    ill = rng.random(patients) < 0.3
+    build = rng.standard_normal(patients)
     who = np.repeat(np.arange(patients), rng.integers(1, 5, patients))
     return pd.DataFrame(
         {
@@ -33,7 +34,8 @@ def visits(patients: int, seed: int) -> pd.DataFrame:
 costs = gp.Loss.costs([[0, 1], [4, 0]])
 
 with tempfile.TemporaryDirectory() as folder:
-    table, saved = Path(folder, "patients.csv"), Path(folder, "classifier.nc")
+    table = Path(folder, "patients.csv")
+    saved = Path(folder, "classifier.nc")
     visits(1500, seed=0).to_csv(table, index=False)
     gp.sample(table, target="diagnosis", groups="patient", loss=costs).save(saved)
 

@@ -9,7 +9,9 @@ import pandas as pd
 
 import gibbspost as gp
 
-TAU, ROWS, NOISE = 0.75, 500, 80.0
+TAU = 0.75
+ROWS = 500
+NOISE = 80.0
 rng = np.random.default_rng(0)
 flats = pd.DataFrame(
     {

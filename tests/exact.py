@@ -87,5 +87,6 @@ class ManyArcs(Arcs):
 
     def errors_of(self, w):
         angles = np.sort(angle_of(self.rows))
-        angles, own = np.concatenate([angles - 2 * np.pi, angles, angles + 2 * np.pi]), angle_of(w)
+        angles = np.concatenate([angles - 2 * np.pi, angles, angles + 2 * np.pi])
+        own = angle_of(w)
         return self.m - (np.searchsorted(angles, own + np.pi / 2) - np.searchsorted(angles, own - np.pi / 2))

@@ -23,7 +23,8 @@ def namespace():
 @pytest.mark.parametrize("name", PUBLIC)
 def test_a_public_name_says_what_it_returns_and_raises_and_its_examples_hold(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    public, runner = PUBLIC[name], doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+    public = PUBLIC[name]
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
     assert ">>>" in public.__doc__
     assert "Raises:" in public.__doc__ or name in RESULTS
     assert "Returns:" in public.__doc__ or inspect.isclass(public)

@@ -11,7 +11,8 @@ from scipy.special import expit
 
 import gibbspost as gp
 
-SLOPE, THRESHOLD = 2.0, 0.5
+SLOPE = 2.0
+THRESHOLD = 0.5
 
 
 class Design(NamedTuple):
@@ -23,7 +24,8 @@ class Design(NamedTuple):
 
 def factors(rng, rows=300):
     """A slope and three text columns of three levels. The noise is Student's t with 3 degrees of freedom."""
-    x, codes = rng.normal(size=rows), rng.integers(3, size=(3, rows))
+    x = rng.normal(size=rows)
+    codes = rng.integers(3, size=(3, rows))
     y = 1 + SLOPE * x + 0.5 * codes.sum(axis=0) + rng.standard_t(3, rows)
     texts = dict(zip("abc", np.array(["low", "mid", "top"])[codes], strict=True))
     return pd.DataFrame({"x": x, **texts, "y": y})

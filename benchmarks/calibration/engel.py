@@ -9,7 +9,8 @@ import statsmodels.api as sm
 
 import gibbspost as gp
 
-QUANTILES, RESAMPLES = (0.25, 0.5, 0.75), 1000
+QUANTILES = (0.25, 0.5, 0.75)
+RESAMPLES = 1000
 
 
 def statsmodels_slope(rows, tau):
@@ -18,7 +19,8 @@ def statsmodels_slope(rows, tau):
 
 def compared(data, tau):
     """The bootstrap resamples rows, and its interval is between the percentiles of the refitted slopes."""
-    rows, rng = data[["income", "foodexp"]].to_numpy(), np.random.default_rng(0)
+    rows = data[["income", "foodexp"]].to_numpy()
+    rng = np.random.default_rng(0)
     slopes = [statsmodels_slope(rng.choice(rows, len(rows)), tau) for _ in range(RESAMPLES)]
     post = gp.calibrate(
         data, target="foodexp", loss=gp.Loss.quantile(tau), parameters=["w[income]"], progress=False

@@ -19,7 +19,8 @@ OPTIONS = {"target": "y", "chains": 2, "draws": 500, "progress": False}
 
 
 def trial(name, seed):
-    design, start = DESIGNS[name], time.process_time()
+    design = DESIGNS[name]
+    start = time.process_time()
     with warnings.catch_warnings():  # A search that warns is counted like any other.
         warnings.simplefilter("ignore", UserWarning)
         post = gp.calibrate(design.data(np.random.default_rng(seed)), seed=seed, **design.options, **OPTIONS)

@@ -67,7 +67,8 @@ def same_prior(task: Task, features: str) -> dict:
     fitted = [gp.PBGD(model=model, reserve=0).fit(*task.train) for model in models]
     pbgd = min(fitted, key=lambda learner: learner.certificate().bound)
     post = gp.sample(task.train, model=pbgd.model, reserve=0, draws=FEW_DRAWS, progress=False)
-    ours, theirs = post.certificate().bound, pbgd.certificate().bound
+    ours = post.certificate().bound
+    theirs = pbgd.certificate().bound
     return {
         "task": task.name,
         "Gibbs bound": ours,

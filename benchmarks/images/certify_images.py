@@ -15,7 +15,8 @@ from pathlib import Path
 
 START = time.perf_counter()
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "mnist.py"))
-gp, np = EXAMPLE["gp"], EXAMPLE["np"]
+gp = EXAMPLE["gp"]
+np = EXAMPLE["np"]
 FEW = {"chains": 2, "draws": 10, "progress": False}
 
 

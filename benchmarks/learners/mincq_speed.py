@@ -78,7 +78,8 @@ def main() -> None:
     print(f"{options.rows} rows, {len(weights['gibbspost'])} voters, median of {options.repeats}")
     print(f"{'':<20}{'seconds':>9}{'÷ ours':>9}{'mean margin':>13}{'empirical C-bound':>19}")
     for name, w in weights.items():
-        seconds, margins = statistics.median(times[name]), y * (stumps(X) @ w)
+        seconds = statistics.median(times[name])
+        margins = y * (stumps(X) @ w)
         ratio = seconds / statistics.median(times["gibbspost"])
         c_bound = 1 - margins.mean() ** 2 / np.mean(margins**2)
         print(f"{name:<20}{seconds:>9.3f}{ratio:>9.1f}{margins.mean():>13.6f}{c_bound:>19.6f}")

@@ -69,11 +69,13 @@ def svm_sigmoid(task: Task) -> dict:
 def adaboost(task: Task) -> dict:
     """AdaBoost over the learners' stumps. Its bound treats the stumps that it chose as the features."""
     X, y = task.train
-    low, high = X.min(axis=0), X.max(axis=0)
+    low = X.min(axis=0)
+    high = X.max(axis=0)
     columns = np.repeat(np.flatnonzero(high > low), 10)
     cuts = low[columns] + (high - low)[columns] * np.resize(np.arange(1, 11) / 11, len(columns))
     margins = np.where(X[:, columns] > cuts, 1.0, -1.0) * y[:, None]
-    w, emphasis = np.zeros(len(cuts)), np.full(len(y), 1 / len(y))
+    w = np.zeros(len(cuts))
+    emphasis = np.full(len(y), 1 / len(y))
     for _ in range(BOOSTING_ROUNDS):
         edges = emphasis @ margins
         best = np.abs(edges).argmax()

@@ -43,7 +43,8 @@ def moments(log_mass, means, variances=0.0):
 
 def gaussian(A, y, prior_mean, prior_sd, noise):
     """(log Z, means, variances) of b, where y ~ Normal(A b, noise) and b's entries are Normal a priori."""
-    B, rest = A * prior_sd / np.reshape(noise, (-1, 1)), (y - A @ prior_mean) / noise
+    B = A * prior_sd / np.reshape(noise, (-1, 1))
+    rest = (y - A @ prior_mean) / noise
     R = np.linalg.qr(np.vstack([B, np.eye(A.shape[1])]), mode="r")
     root = np.linalg.inv(R)
     z = root @ (root.T @ (B.T @ rest))
@@ -80,7 +81,9 @@ def kilpisjarvi(folder):
 def radiata_pine(folder):
     """Friel and Wyse's normal-gamma model of strength on density."""
     y, x, _ = np.loadtxt(folder / "radiata_pine.csv", delimiter=",", skiprows=1).T
-    A, mean, unit = np.c_[np.ones(len(x)), x - x.mean()], np.array([3000.0, 185]), np.array([0.06, 6]) ** -0.5
+    A = np.c_[np.ones(len(x)), x - x.mean()]
+    mean = np.array([3000.0, 185])
+    unit = np.array([0.06, 6]) ** -0.5
 
     def prior():
         sigma = numpyro.sample("precision", dist.Gamma(3.0, 2 * 300.0**2)) ** -0.5
@@ -106,10 +109,12 @@ def quartic():
 
 def eight_schools():
     """Rubin's data, in non-centred form."""
-    y, sd = np.array([28.0, 8, -3, 7, -1, 1, 18, 12]), np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
+    y = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])
+    sd = np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
 
     def prior():
-        mu, tau = numpyro.sample("mu", dist.Normal(0, 5)), numpyro.sample("tau", dist.HalfCauchy(5))
+        mu = numpyro.sample("mu", dist.Normal(0, 5))
+        tau = numpyro.sample("tau", dist.HalfCauchy(5))
         return mu + tau * numpyro.sample("offset", dist.Normal().expand([8]))
 
     def given(tau):
@@ -146,7 +151,8 @@ def uncentred_logistic():
         lambda: numpyro.sample("b", dist.Normal(0, np.array([50.0, 1]))), lambda b, X: b[0] + b[1] * X[:, 0]
     )
     loss = gp.Loss(lambda s, y: -dist.Bernoulli(logits=s).log_prob(y > 0), task="binary")
-    levels, slopes = np.linspace(-3, 3, 201), np.linspace(-0.3, 1.2, 201)
+    levels = np.linspace(-3, 3, 201)
+    slopes = np.linspace(-0.3, 1.2, 201)
     level, slope = (axis.ravel() for axis in np.meshgrid(levels, slopes))
     b = np.c_[level - 100 * slope, slope]
     log_mass = special.log_expit(y * (b[:, :1] + b[:, 1:] * x)).sum(1) + stats.norm.logpdf(b, 0, [50, 1]).sum(

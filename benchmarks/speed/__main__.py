@@ -45,7 +45,8 @@ options = parser.parse_args()
 if options.plot and "peers" not in options.parts:
     parser.error("--plot needs the part peers")
 
-bench, found = Bench(options.data.resolve(), options.baseline, tuple(options.only)), {}
+bench = Bench(options.data.resolve(), options.baseline, tuple(options.only))
+found = {}
 for part in options.parts:
     began = time.perf_counter()
     found[part] = PARTS[part](bench)

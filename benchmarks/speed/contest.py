@@ -26,7 +26,8 @@ def peers(bench: Bench) -> dict[str, list[float]]:
 
     def row(worker: Worker, case: Problem, lam: float | None) -> list[str]:
         """With no `lam`, the call is a default one, and is timed here as it gives the peers their starts."""
-        data, began = jobs.load(case.source), time.perf_counter()
+        data = jobs.load(case.source)
+        began = time.perf_counter()
         post = gp.sample(data, lam or "auto", model=getattr(gp, case.model)(), progress=False)
         ours = {"ess": post.diagnostics.ess, "seconds": time.perf_counter() - began}
         ours = worker.warm("sample", case, lam=lam, draws=DRAWS) if lam else ours

@@ -10,7 +10,8 @@ from gibbspost.api import problem as posing
 
 def posed(case: Problem) -> posing.Problem:
     """What `sample` makes of the case."""
-    model, loss = getattr(gp, case.model)(), gp.Loss("zero_one")
+    model = getattr(gp, case.model)()
+    loss = gp.Loss("zero_one")
     data = posing.split_for(model, posing.read_for(loss, jobs.load(case.source), None, ()), None, 0)
     return posing.make_problem(model, loss, data, 0)
 

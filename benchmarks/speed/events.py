@@ -12,7 +12,8 @@ from benchmarks.speed.workers import Problem
 from gibbspost.sampling.kernels.compiled.flights import blank_flight, field_of
 from gibbspost.sampling.kernels.exact_hmc import ExactHMC
 
-FLIGHTS, PASSES = 4000, 200_000
+FLIGHTS = 4000
+PASSES = 200_000
 
 
 @numba.njit(fastmath=True)
@@ -25,7 +26,8 @@ def _passes(margins: np.ndarray, speeds: np.ndarray, gram: np.ndarray, planes: n
 
 
 def _row(case: Problem) -> list[str]:
-    sampler, rng = ExactHMC(posed(case).target), np.random.default_rng(0)
+    sampler = ExactHMC(posed(case).target)
+    rng = np.random.default_rng(0)
     z = sampler.target.draw_prior(rng, 1)
     tuning = sampler.init_tuning(z, rng).at(pilots_lam(case))
     z, _ = sampler.draw(z, tuning, [rng], 1, FLIGHTS // 4)

@@ -41,7 +41,8 @@ def load(source: str) -> tuple[np.ndarray, np.ndarray]:
         X = rng.standard_normal((int(rows), 3))
         scores = X @ rng.standard_normal((3, 5)) / np.sqrt(3)
         return X, (scores + 0.5 * rng.standard_normal(scores.shape)).argmax(axis=1)
-    w, X = rng.standard_normal(20), rng.standard_normal((int(rows), 20))
+    w = rng.standard_normal(20)
+    X = rng.standard_normal((int(rows), 20))
     return X, X @ w / np.linalg.norm(w) + 0.5 * rng.standard_normal(len(X)) > 0
 
 
@@ -51,14 +52,18 @@ def warm_up(source: str, model: str) -> None:
 
 
 def sample(source: str, model: str, *, diagnose: bool = True, **options) -> dict:
-    data, clock, cpu = load(source), time.perf_counter(), time.process_time()
+    data = load(source)
+    clock = time.perf_counter()
+    cpu = time.process_time()
     post = gp.sample(data, model=getattr(gp, model)(), progress=False, **options)
     found = {"lam": post.lam, "chain_log_z": post.chain_log_z.tolist(), "bound": post.certificate().bound}
     return found | (_checks(post) if diagnose else {}) | _costs(clock, cpu)
 
 
 def sweep(source: str, model: str, **options) -> dict:
-    data, clock, cpu = load(source), time.perf_counter(), time.process_time()
+    data = load(source)
+    clock = time.perf_counter()
+    cpu = time.process_time()
     path = gp.sweep(data, model=getattr(gp, model)(), progress=False, **options)
     return {"bound": path.certificate().bound} | _checks(path) | _costs(clock, cpu)
 

@@ -41,9 +41,11 @@ def log_z(bench: Bench) -> None:
         def cost(run: tuple[np.ndarray, float]) -> float:
             return np.mean((run[0] - truth) ** 2) * run[1]
 
-        runs, problem = [_chains(worker, case, lam)], posed(case)
+        runs = [_chains(worker, case, lam)]
+        problem = posed(case)
         plan = make_plan(problem.target, Goal(lam, fine=True), Run(Seed(1), "hmc"), then_draw=False).plan
-        rows, cpu = signed_rows(problem), max(runs[0][1], 0.25)
+        rows = signed_rows(problem)
+        cpu = max(runs[0][1], 0.25)
         runs.append(min((smc.estimates(rows, plan, *setting, cpu) for setting in smc.SETTINGS), key=cost))
         gains.append(cost(runs[1]) / cost(runs[0]))
         cells = [f"{np.sqrt(cost(run) / run[1]):.2f} in {figure(run[1])} s" for run in runs]

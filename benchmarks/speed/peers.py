@@ -32,9 +32,13 @@ class Density:
     """A case's posterior in the sampler's coordinates, with our draws from it, shuffled."""
 
     def __init__(self, problem: Problem, post: gp.Posterior) -> None:
-        self.rows, self.lam, self._predictor = signed_rows(problem), post.lam, problem.setup.predictor
-        self.dim, self._rng = self.rows.shape[1], np.random.default_rng(0)
-        (draws,), self.mixed = post.draws.values(), post.diagnostics.rhat < 1.1
+        self.rows = signed_rows(problem)
+        self.lam = post.lam
+        self._predictor = problem.setup.predictor
+        self.dim = self.rows.shape[1]
+        self._rng = np.random.default_rng(0)
+        (draws,) = post.draws.values()
+        self.mixed = post.diagnostics.rhat < 1.1
         z = self._predictor.coordinates(np, draws.reshape(-1, draws.shape[-1]))
         self.draws = self._rng.permutation(z).astype(np.float32)
         if abs(self.errors(self.draws).mean() - post.m * post.risk) > 0.01:
@@ -60,7 +64,8 @@ class Density:
     def difference_step(self) -> float:
         """The multiple of the difference of two walkers at which a move jumps furthest on average."""
         z = self.draws[:1000]
-        difference, here = np.roll(z, 1, axis=0) - np.roll(z, 2, axis=0), self.potential(z)
+        difference = np.roll(z, 1, axis=0) - np.roll(z, 2, axis=0)
+        here = self.potential(z)
 
         def jump(step: float) -> float:
             return step**2 * np.exp(np.minimum(here - self.potential(z + step * difference), 0)).mean()
@@ -150,7 +155,8 @@ def elliptical_slice(density: Density) -> Peer:
 
 
 def fitted_elliptical_slice(density: Density) -> Peer:
-    mean, covariance = density.draws.mean(axis=0), np.cov(density.draws.T)
+    mean = density.draws.mean(axis=0)
+    covariance = np.cov(density.draws.T)
     if density.dim > SMALL_DIM:  # Shrink it, because an estimate of this size is noisy.
         trust = len(density.draws) / (len(density.draws) + 8 * density.dim)
         covariance = trust * covariance + (1 - trust) * np.diag(np.diag(covariance))
@@ -233,7 +239,8 @@ def emcee_ensemble(density: Density) -> Peer:
         return sampler, emcee.State(z.astype(np.float64), random_state=stream)
 
     def advance(both: tuple, key: jax.Array, thinning: int) -> tuple:
-        sampler, draws = both[0], []
+        sampler = both[0]
+        draws = []
         options = {"thin_by": thinning, "store": False, "skip_initial_state_check": True}
         for state in sampler.sample(both[1], iterations=BLOCK, **options):
             draws.append(state.coords.astype(np.float32))
@@ -255,7 +262,8 @@ PEERS = (
 
 def _thinning(peer: Peer, state: Any, seconds_a_draw: float) -> int:
     """The steps between two kept draws."""
-    key, thinning = np.zeros(2, np.uint32), 1
+    key = np.zeros(2, np.uint32)
+    thinning = 1
     while True:
         began = time.perf_counter()
         jax.block_until_ready(peer.advance(state, key, thinning))
@@ -295,7 +303,9 @@ def _run(peer: Peer, states: list, density: Density, seconds: float) -> Result:
     keys = np.random.default_rng(0).integers(2**32, size=(THREADS, 100_000, 2), dtype=np.uint32)
 
     def run(thread: int) -> tuple[np.ndarray, float]:
-        state, blocks, began = states[thread], [], time.perf_counter()
+        state = states[thread]
+        blocks = []
+        began = time.perf_counter()
         for key in keys[thread]:
             state, block = peer.advance(state, key, thinning)
             blocks.append(np.asarray(block))
@@ -322,7 +332,8 @@ def _chain_figures(values: np.ndarray) -> tuple[float, float]:
 
 def _ensemble_figures(values: np.ndarray) -> tuple[float, float, bool]:
     """Walkers depend on each other, so a chain is one ensemble's mean, with each draw worth them all."""
-    means, walkers = values.mean(axis=2), values.shape[2]
+    means = values.mean(axis=2)
+    walkers = values.shape[2]
     rhat, ess = _chain_figures(means[:, :, None])
     cap = _renewed(means, values.var(axis=(0, 1, 2), dtype=np.float64) / walkers) if rhat > 1.1 else np.inf
     return rhat, walkers * min(ess, cap), cap < ess
@@ -335,7 +346,8 @@ def _renewed(traces: np.ndarray, variance: np.ndarray) -> float:
     draws. If the correlation at that lag is r, and it decays no faster than exponentially, then a chain gains
     at most -ln r draws. We take the mean r of the quantities, which is kinder than the slowest one's.
     """
-    lag, varying = traces.shape[1] // 2, variance > 0
+    lag = traces.shape[1] // 2
+    varying = variance > 0
     jumps = ((traces[:, lag:] - traces[:, :-lag]) ** 2).mean(axis=(0, 1))
     memory = 1 - np.mean(jumps[varying] / (2 * variance[varying]))
     return -len(traces) * np.log(memory) if memory > 0.4 else np.inf

@@ -9,7 +9,8 @@ from benchmarks.speed.bench import figure
 def draw(rates: dict[str, list[float]]) -> Figure:
     """For each posterior, our ESS a second and the best peer's."""
     picture, axes = plt.subplots(figsize=(8, 4.4), layout="constrained")
-    names, (ours, theirs) = list(rates), zip(*rates.values(), strict=True)
+    names = list(rates)
+    ours, theirs = zip(*rates.values(), strict=True)
     axes.hlines(names, theirs, ours, color="0.8", zorder=0)
     axes.scatter(ours, names, color="#0072B2", label="gibbspost")
     axes.scatter(theirs, names, color="#D55E00", marker="s", label="best gradient-free peer")

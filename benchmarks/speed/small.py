@@ -28,7 +28,8 @@ def calls(bench: Bench) -> None:
 def start(bench: Bench) -> None:
     def seconds(python: str, cache: str) -> float:
         command = ["-m", "gibbspost", "sample", bench.task("wdbc").source, "--target", "label", "--quiet"]
-        began, variables = time.perf_counter(), environment() | {"NUMBA_CACHE_DIR": cache}
+        began = time.perf_counter()
+        variables = environment() | {"NUMBA_CACHE_DIR": cache}
         subprocess.run([python, "-P", *command], env=variables, check=True, stdout=subprocess.DEVNULL)
         return time.perf_counter() - began
 

@@ -25,7 +25,8 @@ SETTINGS = (("random walk", 256), ("random walk", 1024), ("elliptical slice", 25
 def _smc_rung(move: str, rows, tuning: Tuning, lam, moves, key, carry: tuple) -> tuple:
     """One step of BlackJAX's tempered SMC: resample, make `moves` moves, and reweight to `lam`."""
     state, scale, log_z = carry
-    walks, dim = move == "random walk", rows.shape[1]
+    walks = move == "random walk"
+    dim = rows.shape[1]
 
     def one_move(key: jax.Array, point: Any, log_density) -> tuple:
         if not walks:
@@ -58,7 +59,8 @@ def _smc_rung(move: str, rows, tuning: Tuning, lam, moves, key, carry: tuple) ->
 
 def _smc(rows: jax.Array, plan: Plan, move: str, particles: int, moves: int, seed: int, rungs=None) -> float:
     """One estimate of log Z, on our pilot's ladder and with its covariances."""
-    rng, dim = np.random.default_rng(seed), rows.shape[1]
+    rng = np.random.default_rng(seed)
+    dim = rows.shape[1]
     state = blackjax.tempered_smc.init(rng.standard_normal((particles, dim), dtype=np.float32))
     carry = state._replace(tempering_param=np.float32(0)), np.float32(2.38 / np.sqrt(dim)), np.float32(0)
     for rung, lam in enumerate(plan.lams[1:][:rungs]):

@@ -20,7 +20,8 @@ import gibbspost as gp
 from gibbspost._support.limits import core_count
 from gibbspost.records.diagnostics import chain_statistics
 
-COLUMNS, CHAINS = 20, 4
+COLUMNS = 20
+CHAINS = 4
 
 
 def make_data(rows):
@@ -81,9 +82,11 @@ SAMPLERS = {"gibbspost": ours, "numpyro": numpyro_nuts, "nutpie": nutpie_nuts}
 
 def measure(name, rows, draws):
     data = make_data(rows)
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall = time.perf_counter()
+    cpu = time.process_time()
     w = SAMPLERS[name](*data, draws)
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    wall = time.perf_counter() - wall
+    cpu = time.process_time() - cpu
     rhat, bulk, tail = chain_statistics(w)
     return {
         "wall": wall,

@@ -12,7 +12,8 @@ log = logging.getLogger("mkdocs.hooks.formulas")
 
 def on_page_content(content: str, *, page, **_) -> str:
     def render(match: re.Match[str]) -> str:
-        tag, source = match[1], html.unescape(match[2])
+        tag = match[1]
+        source = html.unescape(match[2])
         mathml = convert(source, display="block" if tag == "div" else "inline")
         if re.search(r">\\[A-Za-z]|>&<", mathml):
             log.warning("%s: cannot render %s", page.file.src_uri, source)

@@ -40,7 +40,8 @@ def write_file(path: str | os.PathLike[str], contents: bytes | memoryview) -> No
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file to write, which replaces `path`, with its permissions, if the block ends without an error."""
-    partial, older = _sibling(path), path.exists()
+    partial = _sibling(path)
+    older = path.exists()
     try:
         # Until it has the older file's permissions, nobody else may open it.
         with open(partial, "xb", opener=functools.partial(os.open, mode=0o600 if older else 0o666)) as file:

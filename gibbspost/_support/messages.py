@@ -37,7 +37,9 @@ def locator(index: Any) -> Locate:
 
 def warn(message: str) -> None:
     """Warn at the user's own line, however deep in the package the cause was found."""
-    frame, level = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    level = 1
     while frame and frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, stacklevel=level)

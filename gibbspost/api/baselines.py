@@ -33,7 +33,8 @@ _TUNING_ROWS = 3000
 def tuned_svm(signed: np.ndarray, rows: Rows) -> tuple[np.ndarray, float]:
     """The SVM's weights for the rows y φ(x), and its C: the least with the fewest cross-validation errors."""
     weights = rows.energy_weights
-    tuning, own = signed[:_TUNING_ROWS], weights[:_TUNING_ROWS]
+    tuning = signed[:_TUNING_ROWS]
+    own = weights[:_TUNING_ROWS]
     fold = folds(len(signed), rows.groups, _FOLDS)[:_TUNING_ROWS]
 
     def errors(C: float) -> float:
@@ -45,7 +46,8 @@ def tuned_svm(signed: np.ndarray, rows: Rows) -> tuple[np.ndarray, float]:
 
 
 def _svm(signed: np.ndarray, weights: np.ndarray, C: float) -> np.ndarray:
-    signed, weights = signed[weights > 0], weights[weights > 0]
+    signed = signed[weights > 0]
+    weights = weights[weights > 0]
     if len(signed) < 2:
         return signed.sum(axis=0)
     # Without an intercept, (x, y) and (-x, -y) are the same row. So any rows can show both classes.
@@ -77,7 +79,8 @@ class GaussianSVM(PBGD):
         self._terms = Terms.of_data(data).under(self._features.conditions(data.X))
         signed = self._features.unit(data.X) * data.rows.signs[:, None]
         weights, self.C_ = tuned_svm(signed[data.split.order], data.rows.take(data.split.order))
-        direction, rows = weights / (np.linalg.norm(weights) or 1.0), signed[data.split.certified_rows]
+        direction = weights / (np.linalg.norm(weights) or 1.0)
+        rows = signed[data.split.certified_rows]
         stated, scale = model.weight_prior(len(direction))
         mean = stated[:, 0] / scale
         margins = np.where(self._blank(rows), -np.inf, rows @ direction)
@@ -91,8 +94,10 @@ class GaussianSVM(PBGD):
         start = min(np.linspace(-2, 7, 37), key=bound)
         best = minimize_scalar(bound, bounds=(start - 0.25, start + 0.25), method="bounded")
         length = np.exp(best.x)
-        self._prior_mean, self._shift = mean, length * direction - mean
-        self.coef_, self.objective_ = scale * length * direction, float(best.fun)
+        self._prior_mean = mean
+        self._shift = length * direction - mean
+        self.coef_ = scale * length * direction
+        self.objective_ = float(best.fun)
         self.kl_ = float(self._shift @ self._shift / 2)
         moments = fixed_moments(ndtr(-length * margins), certified)
         self.risk_, self._theorems = moments.risk, standard_bounds(moments, self.kl_)
@@ -115,7 +120,8 @@ class HeldOutSVM:
     @classmethod
     def train(cls, model: FeatureModel, dataset: Dataset, data: Prepared) -> "HeldOutSVM":
         """Fit on `data`'s prior rows, and hold out its certified rows."""
-        features, own = model.feature_map(data, basis_rows=0), data.prior_rows
+        features = model.feature_map(data, basis_rows=0)
+        own = data.prior_rows
         weights, C = tuned_svm(features.unit(own.X) * own.signs[:, None], own)
         rest = dataset.take(data.split.certified_rows)
         held_out = (rest.table, data.schema.labels(rest.y))

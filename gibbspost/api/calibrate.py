@@ -73,8 +73,10 @@ def calibrate(
         >>> list(post.summary().columns[-2:])
         ['coverage', 'calibrated']
     """
-    model, loss = model_or_default(model), check_loss(loss)
-    level, bootstraps = check_fraction("level", level), check_count("bootstraps", bootstraps, 2)
+    model = model_or_default(model)
+    loss = check_loss(loss)
+    level = check_fraction("level", level)
+    bootstraps = check_count("bootstraps", bootstraps, 2)
     names = check_names(parameters)
     if model.is_finite:
         raise ValueError("calibrate needs parameters to give intervals for, and Voters has none")

@@ -16,13 +16,18 @@ from gibbspost.sampling.weights import reweight
 
 # The prior learns on half of up to so many examples. With more, the bound's own slack is small beside what
 # the mean can still learn, so the share rises with their logarithm, to 0.7 at 16 times as many.
-_HALF_UP_TO, _RISE, _LARGEST_FRACTION = 1000, 0.05, 0.7
+_HALF_UP_TO = 1000
+_RISE = 0.05
+_LARGEST_FRACTION = 0.7
 # The shares of delta of the plain model, which can win on a few dozen rows, and of a prior that learns on
 # half as many rows, which wins where the task is quickly learned. Under Catoni's bound each nat weighs
 # twice as much, and that second split does not repay its share.
-_PLAIN_SHARE, _SHORT_SHARE = 0.05, 0.25
+_PLAIN_SHARE = 0.05
+_SHORT_SHARE = 0.25
 # A forecast weighs so many draws of the prior, or as few as the least where they would make more scores.
-_DRAWS, _LEAST_DRAWS, _SCORES = 1000, 50, 20_000_000
+_DRAWS = 1000
+_LEAST_DRAWS = 50
+_SCORES = 20_000_000
 _LAMS, _COLDEST = 20, 6.0  # The temperatures that it tries. At the coldest, one error costs a factor of 400.
 
 
@@ -55,7 +60,9 @@ def estimate_bound(problem: Problem, rng: np.random.Generator) -> Forecast:
 
     It is accurate while the KL is a few nats, as under a learned prior. Beyond that it is too high.
     """
-    setup, terms, rows = problem.setup, problem.setup.terms, problem.training.certified_rows
+    setup = problem.setup
+    terms = problem.setup.terms
+    rows = problem.training.certified_rows
     count = min(max(_SCORES // (len(rows.y) * len(np.asarray(setup.schema.classes))), _LEAST_DRAWS), _DRAWS)
     prior = setup.predictor.target_parts(rows.X[:1]).prior
     low, high = value_range(setup.loss)

@@ -76,7 +76,8 @@ def certify(
         >>> gp.certify((X, y), draws=10).certificate().method
         'catoni'
     """
-    delta, method = check_delta(delta), check_option("method", method, GIBBS_METHODS)
+    delta = check_delta(delta)
+    method = check_option("method", method, GIBBS_METHODS)
     loss = check_loss(loss)
     if not loss.kind.reads_labels:
         raise ValueError(f'certify takes loss="zero_one" or a Loss.costs; for {loss}, use sample')
@@ -134,7 +135,8 @@ class _Search:
 
     def screen(self) -> dict[str, np.ndarray]:
         """The winner's `index` and `lam`, and `notes` on the candidates that this data cannot serve."""
-        forecasts, errors = dict[int, Forecast](), dict[str, ValueError]()
+        forecasts = dict[int, Forecast]()
+        errors = dict[str, ValueError]()
         with self.run.progress.stage("learning the priors", len(self.listed)):
             for index, candidate in enumerate(self.listed):
                 try:

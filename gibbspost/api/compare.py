@@ -123,7 +123,8 @@ def compare(
     def add(name: str, fit: Callable[[], Any]) -> Any:
         began = time.perf_counter()
         fitted = fit()
-        certificate, seconds = fitted.certificate(delta), time.perf_counter() - began
+        certificate = fitted.certificate(delta)
+        seconds = time.perf_counter() - began
         tested = None if unseen is None else fitted.evaluate(unseen, groups=unseen_groups)
         rows[name] = Row(fitted, certificate, fitted.evaluate(train, groups=dataset.groups), tested, seconds)
         return fitted

@@ -128,7 +128,8 @@ def holdout(
     _check_question(loss := check_loss(loss), given)
     if against is not None:
         check_baseline(against, loss)
-    task, classes = data_task(loss), known_classes(classifier)
+    task = data_task(loss)
+    classes = known_classes(classifier)
     own = fitted_by_us(classifier)
     fitted = None if own is None else own.schema
     rows = read_unencoded(
@@ -155,7 +156,8 @@ def certify_held_out(
     require_groups(rows.groups)
     of_numbers = data_task(loss) != "classification"
     y = labels.real_targets(rows.y, rows.locate) if of_numbers else labels.as_vector(rows.y)
-    held, limits = Rows(as_fitted(classifier, rows), y, groups=rows.groups), value_range(loss)
+    held = Rows(as_fitted(classifier, rows), y, groups=rows.groups)
+    limits = value_range(loss)
     terms = _terms(classifier, held, rows.table, of_numbers, provenance)
     terms = replace(terms, faults=(*terms.faults, *faults, *rows.repeat_faults))
     if loss.kind.ranks:

@@ -64,7 +64,9 @@ def numpyro_model(
         >>> kernel.model is model
         True
     """
-    chosen, model, loss = check_lam(lam), model_or_default(model), check_loss(loss)
+    chosen = check_lam(lam)
+    model = model_or_default(model)
+    loss = check_loss(loss)
     dataset = read_for(loss, data, target, drop, groups, sample_weight)
     run = make_run(
         ("numpyro_model", dataset.fingerprint, chosen), seed, progress, "nuts", 1, 1, 256, None, None
@@ -76,7 +78,8 @@ def numpyro_model(
         raise ValueError("Voters is a finite class with nothing for NUTS to move; sample() sums it exactly")
     goal = Goal(chosen, problem.search() if chosen is None else None)
     plan, particles, _ = make_plan(problem.target, goal, run, then_draw=False)
-    predictor, tuning = problem.setup.predictor, for_nuts(problem.target, plan.tuning(-1))
+    predictor = problem.setup.predictor
+    tuning = for_nuts(problem.target, plan.tuning(-1))
     start = predictor.draws(particles[:1].astype(np.float64), run.seed.rng(Stage.COMPLETE))
 
     def gibbs_posterior() -> None:

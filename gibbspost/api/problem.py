@@ -72,7 +72,8 @@ class Problem:
         """
         if self.setup.loss.value_range is None and self._names_classes():
             errors = replace(self.setup, loss=Loss("zero_one", task=self.setup.loss.task))
-            counted, rng = risk_reader(errors, self.training.certified_rows), np.random.default_rng(0)
+            counted = risk_reader(errors, self.training.certified_rows)
+            rng = np.random.default_rng(0)
             share = errors.terms.share(errors.delta)
             return Search(
                 lambda z: float(counted(z, rng)[0].mean()),
@@ -88,11 +89,14 @@ class Problem:
                 "so it has none. Give a lam, give the loss a value_range, "
                 "or use gibbspost.calibrate to get intervals that cover"
             )
-        setup, (low, high) = self.setup, self.setup.loss.value_range
-        m, delta = setup.terms.m, setup.terms.share(setup.delta)
+        setup = self.setup
+        low, high = self.setup.loss.value_range
+        m = setup.terms.m
+        delta = setup.terms.share(setup.delta)
         if m >= _NEARLY_ALL * setup.m and setup.weight is None and not setup.terms.prior_risks:
             return Search(None, m, delta, beyond, lam_unit=setup.lam_unit)
-        read, rng = risk_reader(setup, self.training.certified_rows), np.random.default_rng(0)
+        read = risk_reader(setup, self.training.certified_rows)
+        rng = np.random.default_rng(0)
         return Search(
             lambda z: float((read(z, rng)[0].mean() - low) / (high - low)),
             m,
@@ -102,7 +106,8 @@ class Problem:
         )
 
     def _names_classes(self) -> bool:
-        setup, rng = self.setup, np.random.default_rng(0)
+        setup = self.setup
+        rng = np.random.default_rng(0)
         if setup.schema.classes is None:
             return False
         view = setup.predictor.at_coordinates(self.training.X[:1])(rng)
@@ -111,7 +116,8 @@ class Problem:
         )
 
     def require_memory(self, run: Run) -> None:
-        width, particles = self.setup.predictor.draw_size, run.particles or USUAL_PARTICLES
+        width = self.setup.predictor.draw_size
+        particles = run.particles or USUAL_PARTICLES
         require_memory(
             run.chains * (_CHAIN_BYTES + 3 * 8 * (run.draws * width + particles * (self.target.dim + 2))),
             f"{run.chains:,} chains of {run.draws:,} draws and {particles:,} particles, "

@@ -19,33 +19,42 @@ def risk_reader(
 ) -> Callable[[np.ndarray, np.random.Generator], tuple[np.ndarray, int]]:
     """A function from particles to (each one's mean loss on these examples, the number of clipped values)."""
     if setup.loss.kind.ranks:
-        whole, draws, by_class = setup.predictor.at(rows.X), setup.predictor.draws, class_shares(rows)
+        whole = setup.predictor.at(rows.X)
+        draws = setup.predictor.draws
+        by_class = class_shares(rows)
         return lambda z, rng: (misranked_shares(setup.loss, whole, draws(z.astype(float), rng), by_class), 0)
-    X, y, shares, examples = rows.X, rows.y, rows.shares, rows.examples
+    X = rows.X
+    y = rows.y
+    shares = rows.shares
+    examples = rows.examples
     size = SETTLED_BLOCK if setup.predictor.is_linear and setup.loss.kind.counts_errors else _BLOCK_ROWS
     blocks = [slice(start, start + size) for start in range(0, len(y), size)]
     views = [setup.predictor.at_coordinates(X[block]) for block in blocks]
     first = views[0](np.random.default_rng(0)).affine if views and setup.loss.kind.counts_errors else None
 
     def risks(z: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, int]:
-        total, clipped, state, z = np.zeros(len(z)), 0, rng.bit_generator.state, z.astype(np.float64)
+        total = np.zeros(len(z))
+        clipped = 0
+        state = rng.bit_generator.state
+        z = z.astype(np.float64)
         envelope = first and envelope_of(z, as_cone=not first[1].any())
         for block, view_with in zip(blocks, views, strict=True):
             rng.bit_generator.state = state  # Every block must see the same completion of a particle.
-            view, own_y, own_shares = view_with(rng), y[block], shares[block]
+            view = view_with(rng)
+            own_y = y[block]
+            own_shares = shares[block]
             given = None if rows.weights is None else rows.weights[block]
             if envelope is not None and view.noise is None and view.affine is not None:
                 signs = envelope.signs(*view.affine)
                 total = total + own_shares @ (signs == 1 - 2.0 * own_y)
                 if signs.all():
                     continue
-                view, own_y, own_shares = (
-                    on_rows(view.affine, signs == 0),
-                    own_y[signs == 0],
-                    own_shares[signs == 0],
-                )
+                view = on_rows(view.affine, signs == 0)
+                own_y = own_y[signs == 0]
+                own_shares = own_shares[signs == 0]
             sums, count = summed_losses(setup.loss, view, z, own_y, own_shares, given)
-            total, clipped = total + sums, clipped + count
+            total = total + sums
+            clipped = clipped + count
         return total / examples, clipped
 
     return risks
@@ -61,5 +70,7 @@ def risk_from_energy(
     if not (setup.predictor.is_linear and setup.loss.kind.counts_errors and training.weights is None):
         return None
     others = training.rows.take(~np.isin(np.arange(len(training.y)), training.certified))
-    read, count, m = risk_reader(setup, others), others.examples, setup.terms.m
+    read = risk_reader(setup, others)
+    count = others.examples
+    m = setup.terms.m
     return lambda z, energy, rng: np.clip((energy - (count and count * read(z, rng)[0])) / m, 0, 1)

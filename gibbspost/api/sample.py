@@ -100,7 +100,8 @@ def sample(
         named = ("sample", problem.setup.terms.provenance["data_hash"], chosen, model)
         run = make_run(named, seed, progress, sampler, chains, draws, particles, moves, checkpoint)
         return sample_problem(problem, chosen, run)
-    model, loss = model_or_default(model), check_loss(loss)
+    model = model_or_default(model)
+    loss = check_loss(loss)
     dataset = read_for(loss, data, target, drop, groups, sample_weight)
     call = ("sample", dataset.fingerprint, chosen, model, loss, reserve, split_seed)
     run = make_run(call, seed, progress, sampler, chains, draws, particles, moves, checkpoint)
@@ -113,7 +114,8 @@ def sample(
 def sample_problem(problem: Problem, lam: float | None, run: Run) -> Posterior:
     """The posterior at `lam`, or at the lam of the best certificate if that is None."""
     problem = problem.resuming(run)
-    setup, training = problem.setup, problem.training
+    setup = problem.setup
+    training = problem.training
     if problem.is_finite:
         path = finite_path(setup, training)
         lam = best_exact_lam(path, setup, setup.terms.share(setup.delta)) if lam is None else lam

@@ -81,8 +81,11 @@ def select(
     """
     if not isinstance(models, Sequence) or isinstance(models, str) or not models:
         raise ValueError(f"models must be a list of models that is not empty; got {models!r}")
-    candidates, prior = [model_or_default(model) for model in models], _check_weights(weights, len(models))
-    fixed, loss, delta = check_lam(lam), check_loss(loss), check_delta(delta)
+    candidates = [model_or_default(model) for model in models]
+    prior = _check_weights(weights, len(models))
+    fixed = check_lam(lam)
+    loss = check_loss(loss)
+    delta = check_delta(delta)
     value_range(loss)  # Raises unless the loss can be certified.
     dataset = read_for(loss, data, target, drop, groups, sample_weight)
     options = (candidates, prior.tolist(), fixed, loss, delta, reserve, split_seed)
@@ -181,7 +184,8 @@ def _score(
 ) -> float:
     """The global plus the partially local bound at this pair's weights, since one mixture serves both."""
     lam, beta = pair
-    weights, span = _weights(curves, prior, lam, beta), curves[0].span
+    weights = _weights(curves, prior, lam, beta)
+    span = curves[0].span
     low = value_range(curves[0].setup.loss)[0]
     at_lam, at_beta, risks, _ = np.array([curve.read(lam, beta) for curve in curves]).T
     local = 0.0

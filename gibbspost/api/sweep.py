@@ -94,7 +94,8 @@ def sweep(
         named = ("sweep", problem.setup.terms.provenance["data_hash"], wanted, model)
         run = make_run(named, seed, progress, sampler, chains, 1, particles, moves, checkpoint)
         return Sweep(sweep_problem(problem, float(given.max()), lambda top: given, run))
-    model, loss = model_or_default(model), check_loss(loss)
+    model = model_or_default(model)
+    loss = check_loss(loss)
     dataset = read_for(loss, data, target, drop, groups, sample_weight)
     prepared = split_for(model, dataset, reserve, split_seed)
     held = None if test is None else read(test, task=data_task(loss), like=prepared.schema)
@@ -131,7 +132,8 @@ def sweep_problem(
 ) -> SweepRecord:
     """Anneal to `top`, or past the best lam if that is None. The lams are fixed before the chains start."""
     problem = problem.resuming(run)
-    setup, training = problem.setup, problem.training
+    setup = problem.setup
+    training = problem.training
     plan = starts = None
     if problem.is_finite:
         path = finite_path(setup, training, test)
@@ -169,7 +171,9 @@ def _anneal(
     problem: Problem, plan: Plan, lams: np.ndarray, run: Run, test: Rows | None
 ) -> tuple[Path, np.ndarray]:
     """The path, and some particles of each chain at each of the sorted `lams`."""
-    rungs, dim, particles = len(plan.lams), problem.target.dim, run.particles_under(plan)
+    rungs = len(plan.lams)
+    dim = problem.target.dim
+    particles = run.particles_under(plan)
     walkers = int(np.clip(_KEPT_NUMBERS // dim, 1, plan.walkers))
     # Four numbers are kept for each particle at each rung, and joining the chains copies them twice.
     require_memory(

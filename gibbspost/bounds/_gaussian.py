@@ -30,7 +30,8 @@ def gaussian_linear(
     X = check.array("X", X)
     if X.ndim != 2 or X.size == 0:
         raise ValueError(f"X must be two-dimensional and not empty, got shape {X.shape}")
-    y, w = check.vector("y", y, X.shape[0]), check.vector("w", w, X.shape[1])
+    y = check.vector("y", y, X.shape[0])
+    w = check.vector("w", w, X.shape[1])
     if (np.abs(y) != 1).any():
         raise ValueError("y must hold only the labels -1 and +1")
     shift = w if prior_mean is None else w - check.vector("prior_mean", prior_mean, w.size)

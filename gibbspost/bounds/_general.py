@@ -39,10 +39,12 @@ def _cell_bounds(divergence: Divergence, log_choose: Array, cells: Array) -> tup
 
     m = log_choose.size - 1
     k = np.arange(m + 1.0)
-    attained, ceilings = -math.inf, []
+    attained = -math.inf
+    ceilings = []
     step = max(1, _BLOCK // k.size)
     for start in range(0, len(cells), step):
-        low, high = cells[start : start + step, :1], cells[start : start + step, 1:]
+        low = cells[start : start + step, :1]
+        high = cells[start : start + step, 1:]
         middle = 0.5 * (low + high)
         log_mass = log_choose + k * np.log(middle) + (m - k) * np.log1p(-middle)
         slope = k / middle - (m - k) / (1 - middle)
@@ -78,10 +80,12 @@ def general_log_moment(m: int, divergence: Divergence) -> float:
     log_choose = gammaln(m + 1) - gammaln(k + 1) - gammaln(m - k + 1)
     edges = np.sin(np.linspace(0, np.pi / 2, _FIRST_CELLS + 1)) ** 2
     cells = np.column_stack([edges[:-1], edges[1:]])
-    attained, spent = -math.inf, 0
+    attained = -math.inf
+    spent = 0
     while True:
         best, ceilings = _cell_bounds(divergence, log_choose, cells)
-        attained, spent = max(attained, best), spent + len(cells)
+        attained = max(attained, best)
+        spent = spent + len(cells)
         low, high = cells[ceilings > attained + _TOLERANCE].T
         if low.size == 0 or spent + 2 * low.size > _MAX_CELLS or (high - low).min() < SLACK:
             ceiling = max(attained + _TOLERANCE, float(ceilings.max()))
@@ -108,7 +112,9 @@ def general(risk: float, kl: float, m: int, delta: float, divergence: Divergence
         >>> round(gp.bounds.general(0.1, 5.0, 50, 0.05, lambda q, p: 2 * (q - p) ** 2), 4)
         0.405
     """
-    risk, kl, m = check.unit("risk", risk), check.budget("kl", kl), check.count("m", m)
+    risk = check.unit("risk", risk)
+    kl = check.budget("kl", kl)
+    m = check.count("m", m)
     budget = up((kl + check.log_inverse(delta) + general_log_moment(m, divergence)) / m)
     # By Jensen's inequality m D(p, p) <= ln I, so p = risk is within the budget.
     return as_risk(upper_end(lambda p: bool(_evaluate(divergence, risk, p) > budget), risk))

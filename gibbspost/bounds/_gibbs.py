@@ -47,7 +47,8 @@ def optimal_lam(risk: float, kl: float, m: int, *, approximate: bool = False) ->
         >>> round(gp.bounds.optimal_lam(0.1, 5.0, 1000), 4)
         0.3194
     """
-    q, budget = check.unit("risk", risk), check.budget("kl", kl) / check.count("m", m)
+    q = check.unit("risk", risk)
+    budget = check.budget("kl", kl) / check.count("m", m)
     if q in (0, 1):
         raise ValueError(f"risk must lie strictly between 0 and 1 for an optimal lam to exist, got {q}")
     if approximate:
@@ -97,7 +98,9 @@ def expected_local(
         >>> round(gp.bounds.expected_local(-45.0, -6.0, 1000, 0.4, 0.03), 4)
         0.1301
     """
-    m, lam, beta = check.count("m", m), check.positive("lam", lam), check.finite("beta", beta)
+    m = check.count("m", m)
+    lam = check.positive("lam", lam)
+    beta = check.finite("beta", beta)
     alpha = down(-math.expm1(-lam))
     if not 0 <= beta < alpha:
         raise ValueError(f"beta must satisfy 0 <= beta < 1 - exp(-lam) = {alpha:.6g}, got {beta}")
@@ -132,7 +135,9 @@ def oracle(
     """
     risks = check.unit_array("true_risks", check.vector("true_risks", true_risks))
     prior = check.distribution("prior_weights", prior_weights, risks.size)
-    m, lam, beta = check.count("m", m), check.positive("lam", lam), check.finite("beta", beta)
+    m = check.count("m", m)
+    lam = check.positive("lam", lam)
+    beta = check.finite("beta", beta)
     at_lam, at_beta = (log_mean_exp(prior, -t * m * risks) for t in (lam, beta))
     return expected_local(down(at_lam), up(at_beta), m, lam, beta, kl_to_gibbs=kl_to_gibbs)
 

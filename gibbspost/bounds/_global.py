@@ -10,7 +10,8 @@ from ._phi import phi_inverse
 
 def seeger_budget(kl: float, m: int, delta: float, *, copies: int = 1, events: int = 1) -> float:
     """(copies KL + ln(events xi(m)/delta))/m, for tuples of `copies` voters and delta shared by `events`."""
-    kl, m = check.budget("kl", kl), check.count("m", m)
+    kl = check.budget("kl", kl)
+    m = check.count("m", m)
     return up((copies * kl + math.log(events * xi(m)) + check.log_inverse(delta)) / m)
 
 
@@ -66,7 +67,9 @@ def catoni(risk: float, kl: float, m: int, delta: float, c: float, *, linear: bo
         >>> round(gp.bounds.catoni(0.1, 5.0, 1000, 0.05, c=0.4), 4)
         0.1421
     """
-    risk, kl, m = check.unit("risk", risk), check.budget("kl", kl), check.count("m", m)
+    risk = check.unit("risk", risk)
+    kl = check.budget("kl", kl)
+    m = check.count("m", m)
     c = check.positive("c", c)
     q = risk + (kl + check.log_inverse(delta)) / m / c
     return as_risk(q * (c / -math.expm1(-c)) if linear else phi_inverse(c, q))
@@ -89,7 +92,9 @@ def binomial(errors: int, m: int, delta: float) -> float:
     """
     from scipy.special import betaincc, betainccinv
 
-    errors, m, delta = check.count("errors", errors, 0), check.count("m", m), check.confidence(delta)
+    errors = check.count("errors", errors, 0)
+    m = check.count("m", m)
+    delta = check.confidence(delta)
     if errors > m:
         raise ValueError(f"errors must be at most m = {m}, got {errors}")
     if errors == m:

@@ -38,7 +38,8 @@ def _step_errors(lams: Array, f: Array, slopes: Array, steps: Array) -> Array:
     moved = np.abs(_hermite(lams, f, slopes, first, first + 2) - steps[..., :-1] - steps[..., 1:])
     # A step's error grows as its width to the fifth power. Next to a very short step the extrapolation would
     # magnify sampling noise without limit, so no step is charged more than the whole difference.
-    left, right = h[:-1] / (h[:-1] + h[1:]), h[1:] / (h[:-1] + h[1:])
+    left = h[:-1] / (h[:-1] + h[1:])
+    right = h[1:] / (h[:-1] + h[1:])
     gain = 5 * left * right * (1 - left * right)  # 1 - left^5 - right^5
     errors = np.zeros_like(steps)
     errors[..., :-1] = moved * np.minimum(1.0, _SAFETY * left**5 / gain)
@@ -72,10 +73,12 @@ def thermodynamic_integration(
         >>> np.round(gp.bounds.thermodynamic_integration([0, 0.1], [0.3, 0.3], [0, 0], 100)[0], 4).tolist()
         [0.0, -3.0]
     """
-    lams, m = check.vector("lams", lams), check.count("m", m)
+    lams = check.vector("lams", lams)
+    m = check.count("m", m)
     if lams[0] != 0 or (np.diff(lams) <= 0).any():
         raise ValueError("lams must start at 0 and increase strictly")
-    risks, variances = check.array("risks", risks), check.array("variances", variances)
+    risks = check.array("risks", risks)
+    variances = check.array("variances", variances)
     if risks.shape[-1:] != lams.shape or variances.shape != risks.shape:
         raise ValueError(
             f"risks and variances must have one shape, with the {lams.size} lams on the last axis, "
@@ -95,7 +98,8 @@ def thermodynamic_integration(
     if lams.size == 1:
         return np.zeros(shape), np.zeros(shape)
 
-    f, slopes = -m * risks, float(m) ** 2 * np.maximum(variances, 0.0)
+    f = -m * risks
+    slopes = float(m) ** 2 * np.maximum(variances, 0.0)
     rungs = np.arange(lams.size - 1)
     steps = _hermite(lams, f, slopes, rungs, rungs + 1)
     errors = _step_errors(lams, f, slopes, steps)

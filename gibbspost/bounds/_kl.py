@@ -69,7 +69,8 @@ def kl_upper(q: float, budget: float) -> float:
         >>> round(gp.bounds.kl_upper(0.1, 0.02), 4)
         0.1704
     """
-    q, budget = check.unit("q", q), check.budget("budget", budget)
+    q = check.unit("q", q)
+    budget = check.budget("budget", budget)
     if budget == 0 or q == 1:
         return q
     if q == 0:
@@ -92,7 +93,8 @@ def kl_lower(q: float, budget: float) -> float:
         >>> round(gp.bounds.kl_lower(0.1, 0.02), 4)
         0.0506
     """
-    q, budget = check.unit("q", q), check.budget("budget", budget)
+    q = check.unit("q", q)
+    budget = check.budget("budget", budget)
     if budget == 0:
         return q
     if q <= _TINY or down(binary_kl(q, _TINY), _KL_SLACK) <= budget:

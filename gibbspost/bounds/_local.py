@@ -25,7 +25,8 @@ class Temperatures:
 
     def invert(self, budget: float, *, linear: bool = False) -> float:
         """The largest p with g(p) = lam Phi_lam(p) - beta Phi_-eta(p) <= budget."""
-        budget, slope = max(0.0, up(budget)), self.alpha - self.b
+        budget = max(0.0, up(budget))
+        slope = self.alpha - self.b
         if linear or budget == 0:
             return as_risk(budget / slope)
         if self.eta == self.beta:  # g(p) = -ln((1 - alpha p)(1 + b p)), so p solves a quadratic
@@ -40,16 +41,20 @@ class Temperatures:
 
 def temperatures(lam: float, beta: float, eta: float | None) -> Temperatures:
     """Check the region of L5. Without eta, this is L4: eta = beta and c = 2."""
-    lam, beta = check.positive("lam", lam), check.finite("beta", beta)
+    lam = check.positive("lam", lam)
+    beta = check.finite("beta", beta)
     alpha = down(-math.expm1(-lam))
     if eta is None:
-        limit, region = math.log1p(alpha), "ln(2 - exp(-lam))"
-        eta, c = beta, 2.0
+        limit = math.log1p(alpha)
+        region = "ln(2 - exp(-lam))"
+        eta = beta
+        c = 2.0
     else:
         eta = check.positive("eta", eta)
         if eta > _MAX_ETA:
             raise ValueError(f"eta must be at most {_MAX_ETA:g}, got {eta}")
-        limit, region = alpha * (eta / math.expm1(eta)), "eta (1 - exp(-lam))/(exp(eta) - 1)"
+        limit = alpha * (eta / math.expm1(eta))
+        region = "eta (1 - exp(-lam))/(exp(eta) - 1)"
         c = 1 + beta / eta
     b = up(beta * (math.expm1(eta) / eta)) if 0 < beta < limit else 0.0
     if not (0 <= beta < limit and b < alpha):
@@ -96,7 +101,8 @@ def local(
         >>> round(gp.bounds.local(-45.0, -6.0, 1000, 0.4, 0.03, 0.05), 4)
         0.1463
     """
-    t, m = temperatures(lam, beta, eta), check.count("m", m)
+    t = temperatures(lam, beta, eta)
+    m = check.count("m", m)
     return t.invert((log_z_drop(log_z_lam, log_z_beta) + t.c * check.log_inverse(delta)) / m, linear=linear)
 
 
@@ -147,6 +153,8 @@ def local_posterior(
         >>> round(gp.bounds.local_posterior(0.1, 5.0, -6.0, 1000, 0.4, 0.03, 0.05), 4)
         0.1463
     """
-    t, risk, m = temperatures(lam, beta, eta), check.unit("risk", risk), check.count("m", m)
+    t = temperatures(lam, beta, eta)
+    risk = check.unit("risk", risk)
+    m = check.count("m", m)
     complexity = localized_kl(risk, kl, log_z_beta, m, beta) + t.c * check.log_inverse(delta)
     return t.invert((t.lam - t.beta) * risk + complexity / m, linear=linear)

@@ -64,8 +64,10 @@ def margin_loss(
     c_a, kbar = margin_constants(loss, scale)
     if linear and c is None:
         raise ValueError("linear=True is a form of Catoni's bound, so it needs c")
-    value, kl = check.number("empirical_loss", empirical_loss), check.budget("kl", kl)
-    least, most = max(0.0, 1 - c_a), 1 + c_a
+    value = check.number("empirical_loss", empirical_loss)
+    kl = check.budget("kl", kl)
+    least = max(0.0, 1 - c_a)
+    most = 1 + c_a
     if not least * (1 - check.SINGLE_TOLERANCE) <= value <= most * (1 + check.SINGLE_TOLERANCE):
         raise ValueError(f"empirical_loss must lie in [{least:.6g}, {most:.6g}] at this scale, got {value}")
     risk = 1.0 if math.isinf(c_a) else min(1.0, max(0.0, sum_up(0.5, (value - 1) / c_a / 2)))

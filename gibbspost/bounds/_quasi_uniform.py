@@ -67,7 +67,8 @@ def quasi_uniform_kl(w: ArrayLike) -> float:
             f"w must lie in [-1/n, 1/n] = ±{1 / w.size:.6g}, got {np.abs(w).max():.6g}: see quasi_uniform"
         )
     terms = np.full(w.size, math.log(2))
-    small, large = u < 0.5, (u >= 0.5) & (u < 1)
+    small = u < 0.5
+    large = (u >= 0.5) & (u < 1)
     # Each form keeps its digits at its own end of the interval.
     terms[small] = u[small] * np.arctanh(u[small]) + np.log1p(-(u[small] ** 2)) / 2
     terms[large] = ((1 + u[large]) * np.log1p(u[large]) + (1 - u[large]) * np.log1p(-u[large])) / 2

@@ -19,7 +19,8 @@ def _weights(weights: ArrayLike, prior_weights: ArrayLike) -> tuple[Array, Array
 def _weights_kl(nu: Array, mu: Array) -> float:
     """KL(nu || mu), rounded up."""
     kept = nu > 0
-    nu, mu = nu[kept], mu[kept]
+    nu = nu[kept]
+    mu = mu[kept]
     if (mu == 0).any():
         return math.inf
     return max(0.0, sum_up(float(nu @ np.log(nu)), float(-nu @ np.log(mu))))
@@ -106,7 +107,8 @@ def partially_local(
         >>> round(gp.bounds.partially_local(*weights, [-45, -50], [-6, -7], 1000, 0.4, 0.03, 0.05), 4)
         0.1499
     """
-    t, m = temperatures(lam, beta, eta), check.count("m", m)
+    t = temperatures(lam, beta, eta)
+    m = check.count("m", m)
     nu, mu = _weights(weights, prior_weights)
     drop = float(nu @ _drops(log_z_lam, log_z_beta, mu.size))
     return t.invert((drop + t.c * (_weights_kl(nu, mu) + check.log_inverse(delta))) / m)
@@ -168,7 +170,9 @@ def two_step(
         >>> round(gp.bounds.two_step(*weights, *log_z, 1000, 0.4, 0.03, 0.05, 0.05), 4)
         0.1672
     """
-    t, m, xi_mod = temperatures(lam, beta, eta), check.count("m", m), check.finite("xi_mod", xi_mod)
+    t = temperatures(lam, beta, eta)
+    m = check.count("m", m)
+    xi_mod = check.finite("xi_mod", xi_mod)
     nu, mu = _weights(weights, prior_weights)
     ratios = check.vector("log_z_gamma", log_z_gamma, mu.size) - check.vector(
         "log_z_zeta", log_z_zeta, mu.size

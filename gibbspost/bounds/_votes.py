@@ -18,7 +18,8 @@ def _cantelli(mu1: float, mu2: float) -> float:
 
 
 def _margin_moments(mu1: float, mu2: float) -> tuple[float, float]:
-    mu1, mu2 = check.finite("mu1", mu1), check.non_negative("mu2", mu2)
+    mu1 = check.finite("mu1", mu1)
+    mu2 = check.non_negative("mu2", mu2)
     if mu1 * mu1 > mu2 * (1 + check.SINGLE_TOLERANCE):
         raise ValueError(f"mu2 is a second moment, so it cannot be below mu1^2 = {mu1 * mu1:.6g}, got {mu2}")
     return mu1, mu2
@@ -36,15 +37,21 @@ def _check_disagreement(name: str, disagreement: float, risk: float, share: floa
 def _concave_maximum(f: Callable[[float], float], low: float, high: float) -> float:
     """Golden-section search, down to the spacing of floats. Neither end is evaluated."""
     ratio = (math.sqrt(5) - 1) / 2
-    left, right = high - ratio * (high - low), low + ratio * (high - low)
-    at_left, at_right = f(left), f(right)
+    left = high - ratio * (high - low)
+    right = low + ratio * (high - low)
+    at_left = f(left)
+    at_right = f(right)
     for _ in range(75):
         if at_left < at_right:
-            low, left, at_left = left, right, at_right
+            low = left
+            left = right
+            at_left = at_right
             right = low + ratio * (high - low)
             at_right = f(right)
         else:
-            high, right, at_right = right, left, at_left
+            high = right
+            right = left
+            at_right = at_left
             left = high - ratio * (high - low)
             at_left = f(left)
     return max(at_left, at_right)
@@ -90,7 +97,8 @@ def c_bound_moments(risk: float, disagreement: float, kl: float, m: int, delta: 
         >>> round(gp.bounds.c_bound_moments(0.2, 0.3, 2.0, 1000, 0.05), 4)
         0.5605
     """
-    risk, disagreement = check.unit("risk", risk), check.unit("disagreement", disagreement)
+    risk = check.unit("risk", risk)
+    disagreement = check.unit("disagreement", disagreement)
     _check_disagreement("disagreement", disagreement, risk)
     return _from_moments(risk, disagreement, 1.0, kl, m, delta)
 
@@ -111,9 +119,11 @@ def c_bound_joint(joint_error: float, disagreement: float, kl: float, m: int, de
         >>> round(gp.bounds.c_bound_joint(0.05, 0.3, 2.0, 1000, 0.05), 4)
         0.3604
     """
-    e_hat, d_hat = check.unit("joint_error", joint_error), check.unit("disagreement", disagreement)
+    e_hat = check.unit("joint_error", joint_error)
+    d_hat = check.unit("disagreement", disagreement)
     _check_disagreement("disagreement", d_hat, min(1.0, e_hat + d_hat / 2))
-    kl, m = check.budget("kl", kl), check.count("m", m)
+    kl = check.budget("kl", kl)
+    m = check.count("m", m)
     budget = up((2 * kl + math.log(xi(m) + m) + check.log_inverse(delta)) / m, 1e-12)
     if e_hat + d_hat / 2 >= 0.5 or math.isinf(budget):
         return 1.0
@@ -123,7 +133,8 @@ def c_bound_joint(joint_error: float, disagreement: float, kl: float, m: int, de
         e = (1 - d) * kl_upper(e_hat / (1 - d_hat), max(0.0, budget - binary_kl(d_hat, d)) / (1 - d_hat))
         return _cantelli(1 - 2 * e - d, 1 - 2 * d)
 
-    low, high = kl_lower(d_hat, budget), min(kl_upper(d_hat, budget), down(0.5))
+    low = kl_lower(d_hat, budget)
+    high = min(kl_upper(d_hat, budget), down(0.5))
     if low >= high:
         return 1.0
     return as_risk(up(_concave_maximum(worst_at, low, high), _SEARCH_SLACK))
@@ -190,7 +201,8 @@ def tandem_runs(risk: float, cross_error: float, kl: float, runs: int, m: int, d
         >>> round(gp.bounds.tandem_runs(0.2, 0.05, 2.0, 16, 1000, 0.05), 4)
         0.4014
     """
-    risk, cross_error = check.unit("risk", risk), check.unit("cross_error", cross_error)
+    risk = check.unit("risk", risk)
+    cross_error = check.unit("cross_error", cross_error)
     runs = check.count("runs", runs, 2)
     most_risk = kl_upper(risk, seeger_budget(kl, m, delta, events=2))
     most_error = kl_upper(cross_error, seeger_budget(kl, m, delta, copies=2, events=2))
@@ -213,7 +225,8 @@ def c_bound_runs(risk: float, cross_disagreement: float, kl: float, runs: int, m
         >>> round(gp.bounds.c_bound_runs(0.2, 0.3, 2.0, 16, 1000, 0.05), 4)
         0.5835
     """
-    risk, disagreement = check.unit("risk", risk), check.unit("cross_disagreement", cross_disagreement)
+    risk = check.unit("risk", risk)
+    disagreement = check.unit("cross_disagreement", cross_disagreement)
     share = 1 - 1 / check.count("runs", runs, 2)
     _check_disagreement("cross_disagreement", disagreement, risk, share)
     return _from_moments(risk, disagreement, share, kl, m, delta)

@@ -27,7 +27,8 @@ Sets = dict[int, tuple[np.ndarray, np.ndarray]]  # The points and the energies o
 FULL_SETS = 4
 # A population makes twice the moves that bring its autocorrelation down to this, so that about 4% of the way
 # to its own posterior is left at most. It makes no more than this many moves in all.
-_FORGOTTEN, _MOST_MOVES = 0.2, 60
+_FORGOTTEN = 0.2
+_MOST_MOVES = 60
 # A population has arrived once its mean drifts by less than this, in its own standard errors, in one move.
 _ARRIVED = 2.0
 
@@ -53,7 +54,8 @@ class Bootstraps:
 
     def weights(self, index: int) -> np.ndarray:
         """Each row's weight in the energy of one set. An example that has no weight is never drawn."""
-        rows, weights = self.rows, self.rows.energy_weights
+        rows = self.rows
+        weights = self.rows.energy_weights
         if index < FULL_SETS:
             return weights
         example = np.arange(len(weights)) if rows.groups is None else rows.groups
@@ -80,12 +82,11 @@ class Bootstraps:
         if self._pool is None or not self._pool.serves(lam):
             kind, tuning, z = _last_rung(self.pilot(lam / pool.warming(self.target.dim)))
             with workers() as team:
-                sampler, rng = (
-                    kind(self.target, team.placement(shared=True)),
-                    self.seed.rng(Stage.BOOTSTRAP, 1, 2),
-                )
+                sampler = kind(self.target, team.placement(shared=True))
+                rng = self.seed.rng(Stage.BOOTSTRAP, 1, 2)
                 self._pool = pool.Pool.drawn(sampler, tuning, z, rng)
-        energies, sets = self._pool.energies(self.energies, np.stack([*map(self.weights, indices)])), {}
+        energies = self._pool.energies(self.energies, np.stack([*map(self.weights, indices)]))
+        sets = {}
         for index, energy in zip(indices, energies, strict=True):
             if taken := self._pool.take(lam, energy, self.seed.rng(Stage.BOOTSTRAP, index, 1)):
                 sets[index] = taken
@@ -102,7 +103,8 @@ class Bootstraps:
             return points.z, points.energy
 
         with workers() as team:
-            placement, rng = team.placement(), self.seed.rng(Stage.BOOTSTRAP, 0, 2)
+            placement = team.placement()
+            rng = self.seed.rng(Stage.BOOTSTRAP, 0, 2)
             moves = 2 * _moves_to_forget(kind(self.target, placement), tuning, z, rng)
             return dict(zip(indices, team.map(partial(one, placement, moves), indices), strict=True))
 

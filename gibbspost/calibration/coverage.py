@@ -16,7 +16,8 @@ _FACTORS = 1.03 ** np.arange(-37, 38)
 # A parameter is identified if the data move it at least this much, beside the one that they move most.
 _IDENTIFIED = 0.5
 # An interval is near its level if it has between these multiples of the length that would cover exactly.
-_SHORTEST, _LONGEST = 0.84, 1.35
+_SHORTEST = 0.84
+_LONGEST = 1.35
 
 
 def half_width(level: float) -> float:
@@ -52,8 +53,10 @@ class Resampled:
     def stretch(self, chosen: np.ndarray) -> float:
         """The factor by which the chosen parameters' intervals would have to grow to cover."""
         values = self.values[:, :, chosen]
-        full, resampled = np.concatenate(values[:FULL_SETS])[None], values[FULL_SETS:]
-        levels, needs = [(1 - self.level) / 2, 0.5, (1 + self.level) / 2], []
+        full = np.concatenate(values[:FULL_SETS])[None]
+        resampled = values[FULL_SETS:]
+        levels = [(1 - self.level) / 2, 0.5, (1 + self.level) / 2]
+        needs = []
         for draws, means in ((resampled, full.mean(axis=1)), (full, resampled.mean(axis=1))):
             lower, middle, upper = np.quantile(draws, levels, axis=1, method="median_unbiased")
             reach = np.where(means > middle, upper - middle, middle - lower)
@@ -65,7 +68,8 @@ class Resampled:
     def movement(self) -> np.ndarray:
         """How far resampling moves each parameter, in its posterior's deviations. Calibration makes it 1."""
         resampled = self.values[FULL_SETS:]
-        moved, spread = resampled.mean(axis=1).var(axis=0, ddof=1), resampled.var(axis=1).mean(axis=0)
+        moved = resampled.mean(axis=1).var(axis=0, ddof=1)
+        spread = resampled.var(axis=1).mean(axis=0)
         return np.sqrt(moved / np.maximum(spread, 1e-200)) * _varies(self.values)
 
     def identified(self, candidates: np.ndarray) -> np.ndarray:
@@ -93,12 +97,14 @@ class Resampled:
         return weights if _LEAST_ESS * weights.shape[1] * (weights**2).sum(axis=1).mean() <= 1 else None
 
     def _coverage(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        means, tail = np.einsum("sd,sdp->sp", weights, values), (1 - self.level) / 2
+        means = np.einsum("sd,sdp->sp", weights, values)
+        tail = (1 - self.level) / 2
         offsets = values[FULL_SETS:] - means[:FULL_SETS].mean(axis=0)
         tails = [np.einsum("sd,sdp->sp", weights[FULL_SETS:], side) for side in (offsets <= 0, offsets >= 0)]
         coverage = (np.minimum(*tails) >= tail).mean(axis=0)
         if self.both_ways:
-            full, shares = np.concatenate(values[:FULL_SETS]), weights[:FULL_SETS].ravel()
+            full = np.concatenate(values[:FULL_SETS])
+            shares = weights[:FULL_SETS].ravel()
             lower, upper = np.quantile(full, [tail, 1 - tail], axis=0, weights=shares, method="inverted_cdf")
             coverage = np.minimum(coverage, ((lower <= means) & (means <= upper))[FULL_SETS:].mean(axis=0))
         return np.where(_varies(values), coverage, 1.0)

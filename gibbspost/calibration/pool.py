@@ -20,7 +20,8 @@ Energies = Callable[
 
 # With more parameters the weights are too uneven to serve, and with more rows × resamples they take too much
 # memory.
-_MOST_DIMENSIONS, _MOST_WEIGHTS = 20, 2e7
+_MOST_DIMENSIONS = 20
+_MOST_WEIGHTS = 2e7
 # The losses of about this many points × rows are held at once.
 _TABLE = 1e6
 # A resample is served if its weights rest on this share of the particles. One particle's draws count as one,

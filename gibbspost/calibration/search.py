@@ -21,12 +21,14 @@ from gibbspost.sampling.seeds import Stage
 PARTICLES = 256  # for each resample
 MAX_ROUNDS = 8  # A round can cost a pilot, and a run on each of its bootstrap samples.
 # The search starts on this many bootstrap samples, until they put the intervals' length within this factor.
-_SCOUTS, _SCOUTED = 32, 1.5
+_SCOUTS = 32
+_SCOUTED = 1.5
 _LARGEST_FACTOR = 30.0  # The most that a round changes lam, since the rule for its step holds only nearby.
 
 
 def calibration_of(found: Arrays, level: float, bootstraps: int) -> Calibration:
-    coverage, failure = float(found["coverage"]), ""
+    coverage = float(found["coverage"])
+    failure = ""
     if not found["converged"]:
         failure = (
             f"the search did not converge in {MAX_ROUNDS} rounds; "
@@ -43,11 +45,14 @@ def search(watched: Watched, run: Run, level: float, bootstraps: int) -> Arrays:
     An interval's length goes as lam^(-1/2). So each round finds the factor by which the intervals would have
     to stretch to cover, and divides lam by its square. The last stretch is made by reweighting the draws.
     """
-    problem, shown = watched.problem, len(watched.possible)
+    problem = watched.problem
+    shown = len(watched.possible)
     resamples = _bootstraps(problem, run)
     tolerance = max(0.5 * math.sqrt(level * (1 - level) / bootstraps), 1 / bootstraps)
-    lam, count = _first_guess(problem) * problem.setup.lam_unit, min(_SCOUTS, bootstraps)
-    needs, tried = list[tuple[float, float]](), list[Arrays]()
+    lam = _first_guess(problem) * problem.setup.lam_unit
+    count = min(_SCOUTS, bootstraps)
+    needs = list[tuple[float, float]]()
+    tried = list[Arrays]()
     for rounds_left in reversed(range(MAX_ROUNDS)):
         count = count if 2 * rounds_left >= MAX_ROUNDS else bootstraps
         z, energy = resamples.draw(lam, count)
@@ -79,7 +84,8 @@ def search(watched: Watched, run: Run, level: float, bootstraps: int) -> Arrays:
 
 
 def _bootstraps(problem: Problem, run: Run) -> Bootstraps:
-    setup, rows = problem.setup, problem.training.rows
+    setup = problem.setup
+    rows = problem.training.rows
     quiet = replace(
         run,
         seed=run.seed.child(Stage.SCREEN),
@@ -105,7 +111,8 @@ def _log(stretch: float) -> float:
 
 def _next_log_lam(needs: list[tuple[float, float]]) -> float:
     """From each round's (log of the stretch needed, log lam). Once the root is bracketed, interpolate."""
-    wide, narrow = [pair for pair in needs if pair[0] <= 0], [pair for pair in needs if pair[0] > 0]
+    wide = [pair for pair in needs if pair[0] <= 0]
+    narrow = [pair for pair in needs if pair[0] > 0]
     if wide and narrow:
         stretches, log_lams = zip(wide[-1], narrow[-1], strict=True)
         return float(np.interp(0, stretches, log_lams))
@@ -115,7 +122,8 @@ def _next_log_lam(needs: list[tuple[float, float]]) -> float:
 
 def _first_guess(problem: Problem) -> float:
     """About one over the loss of a constant prediction, so that the search starts in the user's units."""
-    setup, y = problem.setup, problem.training.y
+    setup = problem.setup
+    y = problem.training.y
     if setup.loss.task != "regression" or setup.loss.kind.name is None:
         return 1.0
     spread = float(np.median(np.abs(y - np.median(y)))) or 1.0

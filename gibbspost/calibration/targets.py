@@ -13,7 +13,8 @@ from gibbspost.records.parameters import FULL_DUMMIES, aliased_columns, labelled
 from gibbspost.records.setup import Setup, Training
 
 # The rows whose scores stand in where no parameter is identified, and the prior draws that show a free scale.
-_FITTED_ROWS, _TRIAL_DRAWS = 32, 8
+_FITTED_ROWS = 32
+_TRIAL_DRAWS = 8
 _NO_LENGTH = 'A ranking ignores the length of the weights; name their "direction".'
 
 
@@ -71,12 +72,14 @@ def check_names(parameters: Any) -> tuple[str, ...] | None:
 
 def watch(problem: Problem, names: tuple[str, ...] | None) -> Watched:
     """Refuses a problem, or a name, for which no interval can cover."""
-    setup, rng = problem.setup, np.random.default_rng(0)
+    setup = problem.setup
+    rng = np.random.default_rng(0)
     draws = setup.predictor.draws(problem.target.draw_prior(rng, _TRIAL_DRAWS).astype(np.float64), rng)
     if setup.loss.kind.reads_labels:
         _require_scale(problem, draws, named=names is not None)
     shown = {name: values[None] for name, values in reported(setup, draws).items()}
-    labels, aliased = labelled_columns(setup, shown)[0], aliased_columns(setup, shown)
+    labels = labelled_columns(setup, shown)[0]
+    aliased = aliased_columns(setup, shown)
     sites = np.repeat(list(shown), [values[0, 0].size for values in shown.values()])
     unscaled = np.isin(sites, list(draws)) & ("direction" in shown.keys() - draws.keys())
     possible = ~aliased & ~unscaled
@@ -108,12 +111,14 @@ def _named(names: tuple[str, ...], labels: np.ndarray, sites: np.ndarray) -> np.
 
 def _require_scale(problem: Problem, draws: Draws, *, named: bool) -> None:
     """Every built-in model has a free scale. So has a user's whose labels survive a doubling."""
-    setup, rows = problem.setup, problem.training.rows
+    setup = problem.setup
+    rows = problem.training.rows
     built_in = setup.predictor.users_code is None
     if not built_in:
         if named:  # They may be functions of the parameters that do not depend on the scale.
             return
-        scores, y = setup.predictor.at(rows.X).scores, loss_targets(setup.loss, rows.y)
+        scores = setup.predictor.at(rows.X).scores
+        y = loss_targets(setup.loss, rows.y)
         shape = (_TRIAL_DRAWS, len(y), -1) if setup.loss.task == "multiclass" else (_TRIAL_DRAWS, len(y))
         before, after = (
             margins(np, scores({name: factor * values for name, values in draws.items()}).reshape(shape), y)

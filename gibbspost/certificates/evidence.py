@@ -59,7 +59,8 @@ def measure(predictor: Measurable, rows: Rows, *, kl: float, exact: bool, nans: 
     `exact` says that the one run is the posterior itself, so that pairs may be drawn from within it.
     """
     run_losses, clipped = predictor.run_losses(rows)
-    runs, risk = len(run_losses), float(rows.mean(run_losses).mean())
+    runs = len(run_losses)
+    risk = float(rows.mean(run_losses).mean())
     nans += int(np.isnan(run_losses).sum())
     evidence = Evidence(risk, kl, runs=0 if exact else runs, clipped=clipped, nans=nans)
     return with_joint_error(evidence, float(rows.mean(joint_errors(run_losses, exact))))
@@ -67,7 +68,8 @@ def measure(predictor: Measurable, rows: Rows, *, kl: float, exact: bool, nans: 
 
 def joint_errors(errors: np.ndarray, exact: bool) -> np.ndarray:
     """From each run's chance to err on each row, the chance that two members both do. One chain gives NaN."""
-    runs, squares = len(errors), (errors**2).sum(axis=0)
+    runs = len(errors)
+    squares = (errors**2).sum(axis=0)
     return squares if exact else (errors.sum(axis=0) ** 2 - squares) / (runs * (runs - 1) or np.nan)
 
 

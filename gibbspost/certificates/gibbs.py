@@ -69,7 +69,8 @@ def gibbs_certificate(
     if c is not None and method != "catoni":
         raise ValueError(f'c belongs to method="catoni", not to {method!r}')
     low, high = value_range
-    unit_risk, kl = min(max((risk - low) / (high - low), 0.0), 1.0), max(kl, 0.0)
+    unit_risk = min(max((risk - low) / (high - low), 0.0), 1.0)
+    kl = max(kl, 0.0)
     details: dict[str, Any] = {} if (low, high) == (0, 1) else {"value_range": [low, high]}
     if method == "catoni":
         grid, terms = _values_of_c(terms, delta, c)
@@ -100,7 +101,8 @@ def certify_evidence(
             raise ValueError(f'method={method!r} bounds the majority vote, so it needs of="vote"')
         if c is not None:
             raise ValueError(f'c belongs to method="catoni", not to {method!r}')
-        theorem, method = method, None
+        theorem = method
+        method = None
     elif of == "vote" and method is not None:
         check_option("method", method, GIBBS_METHODS + VOTE_METHODS)
     limits = value_range(loss, evidence.nans)

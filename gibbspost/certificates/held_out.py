@@ -12,13 +12,16 @@ def held_out_certificate(
     terms: Terms, risk: float, delta: float, value_range: tuple[float, float], *, two_valued: bool
 ) -> Certificate:
     """The exact binomial bound if an example's loss can only be an end of its range, and else Chernoff's."""
-    (low, high), m = value_range, terms.m
+    low, high = value_range
+    m = terms.m
     share = min(max((risk - low) / (high - low), 0.0), 1.0)
     details: dict[str, object] = {} if (low, high) == (0, 1) else {"value_range": [low, high]}
     if two_valued:
         details["errors"] = errors = round(share * m)
-        method, bound = "binomial", bounds.binomial(errors, m, delta)
+        method = "binomial"
+        bound = bounds.binomial(errors, m, delta)
     else:
-        method, bound = "chernoff", bounds.kl_upper(share, math.nextafter(-math.log(delta) / m, math.inf))
+        method = "chernoff"
+        bound = bounds.kl_upper(share, math.nextafter(-math.log(delta) / m, math.inf))
     bound = in_loss_units(bound, value_range)
     return terms.issue(bound=bound, of="classifier", risk=risk, kl=0.0, delta=delta, method=method, **details)

@@ -35,7 +35,8 @@ def local_grid(
     """
     given = lam is not None or beta is not None
     if eta is not None:
-        eta, terms = check_number("eta", eta, positive=True) * span, terms.assuming(_GIVEN_ETA)
+        eta = check_number("eta", eta, positive=True) * span
+        terms = terms.assuming(_GIVEN_ETA)
     lams = (
         (catoni_grid(terms.m) / span).tolist() if lam is None else [check_number("lam", lam, positive=True)]
     )

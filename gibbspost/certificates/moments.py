@@ -62,7 +62,9 @@ def compressed_moments(
         weights: Q(h) - Q(-h) for each voter.
         mass: Q(h) + Q(-h) for each voter.
     """
-    m, shares, every = rows.examples, rows.shares, np.arange(len(margins))
+    m = rows.examples
+    shares = rows.shares
+    every = np.arange(len(margins))
     example = folds(len(margins), rows.groups, m)  # With a fold for each, this numbers the examples.
     given_up = example[np.maximum(own_rows, 0)]
     # erring[p, i] is the mass that gives up example p and errs on row i; `correct` is the rest of that mass.
@@ -71,10 +73,13 @@ def compressed_moments(
         erring[own] += (mass[voter] - weights[voter] * margins[:, voter]) / 2
     correct = np.bincount(given_up, mass, m)[:, None] - erring
     erring[example, every] = correct[example, every] = 0
-    wrong, right = erring.sum(axis=0), correct.sum(axis=0)
+    wrong = erring.sum(axis=0)
+    right = correct.sum(axis=0)
     owners, spare = np.nonzero(example == (np.arange(m) == 0)[:, None])
-    spare_wrong, spare_right = erring[owners, spare], correct[owners, spare]
-    errors, spare_errors = shares * wrong, shares[spare] * spare_wrong
+    spare_wrong = erring[owners, spare]
+    spare_right = correct[owners, spare]
+    errors = shares * wrong
+    spare_errors = shares[spare] * spare_wrong
     means = (
         errors.sum() / (m - 1),
         (errors @ wrong - spare_errors @ spare_wrong) / (m - 2),

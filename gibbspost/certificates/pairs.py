@@ -27,12 +27,14 @@ def paired(rows: Rows, terms: Terms) -> tuple[np.ndarray, Terms]:
     The positive examples must be independent of the negative ones, so no group may give both. The groups are
     dealt to the two sides in the order of `rows`, which must not depend on the data.
     """
-    kept, notes = np.ones(len(rows.y), bool), [PAIRS]
+    kept = np.ones(len(rows.y), bool)
+    notes = [PAIRS]
     if rows.groups is not None:
         stated = (Caution(GROUPS) if line == IID_GROUPS else line for line in terms.assumptions)
         terms = replace(terms, assumptions=tuple(stated))
         if np.intersect1d(rows.groups[rows.y == 0], rows.groups[rows.y == 1]).size:
-            kept, notes = folds(len(rows.y), rows.groups, 2) == rows.y, [PAIRS, HALVED]
+            kept = folds(len(rows.y), rows.groups, 2) == rows.y
+            notes = [PAIRS, HALVED]
         else:
             notes.append(ONE_CLASS_A_GROUP)
     m = min(rows.take(kept & (rows.y == code)).examples for code in (0, 1))

@@ -57,7 +57,8 @@ def narrowed(
 
 def stating(terms: Terms, loss: Loss, label: Any) -> Terms:
     """With the loss that is bounded, and the class unless `label` is None."""
-    stated, subject = {"loss": repr(loss)}, f"The bound is on the loss {loss}"
+    stated = {"loss": repr(loss)}
+    subject = f"The bound is on the loss {loss}"
     if label is not None:
         terms = terms.resting_on(label)
         stated["given"] = label
@@ -89,7 +90,8 @@ def _on_class(loss: Loss, code: int | None) -> Loss:
     """One class meets only its own row of costs, whose narrower range gives a tighter bound."""
     if code is None or (costs := loss.kind.costs) is None or min(costs[code]) == max(costs[code]):
         return loss
-    low, high = min(costs[code]), max(costs[code])
+    low = min(costs[code])
+    high = max(costs[code])
     others = np.where(np.eye(len(costs), dtype=bool), low, high)
     return replace(Loss.costs([*others[:code], costs[code], *others[code + 1 :]]), task=loss.task)
 

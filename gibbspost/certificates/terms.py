@@ -203,7 +203,8 @@ class Terms:
         )
 
     def _ledger(self, delta: float, method: str) -> dict[str, float]:
-        left, others = delta, dict[str, float]()
+        left = delta
+        others = dict[str, float]()
         for choice in self.choices:
             for name, share in choice.others.items():
                 others[name] = others.get(name, 0.0) + left * share

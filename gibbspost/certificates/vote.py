@@ -53,8 +53,11 @@ def _margin_loss(value: float, kl: float, m: int, loss: str, scale: float, delta
 
 def standard_bounds(moments: Moments, kl: float) -> dict[str, VoteBound]:
     """The three bounds that hold for any posterior."""
-    risk, m, pair_m = moments.risk, moments.m, moments.pair_m
-    joint, disagreement = moments.joint_error, moments.disagreement
+    risk = moments.risk
+    m = moments.m
+    pair_m = moments.pair_m
+    joint = moments.joint_error
+    disagreement = moments.disagreement
     pairs: dict[str, float | str] = {"joint_error": joint, "disagreement": disagreement}
     return {
         "factor_two": VoteBound(partial(_factor_two, risk, kl, m), risk, kl, m, {}),
@@ -83,8 +86,10 @@ def _bounds_of_runs(
     evidence: Evidence, runs: int, m: int, gibbs_bound: Callable[[float], float], binary: bool, shared: bool
 ) -> dict[str, VoteBound]:
     """The bounds for `runs` independent chains, or for an exact sum if that is 0."""
-    risk, kl = min(max(evidence.risk, 0.0), 1.0), evidence.kl
-    joint, disagreement = evidence.joint_error, evidence.disagreement
+    risk = min(max(evidence.risk, 0.0), 1.0)
+    kl = evidence.kl
+    joint = evidence.joint_error
+    disagreement = evidence.disagreement
     theorems: dict[str, Callable[[float], float]] = {
         "factor_two": lambda share: bounds.vote_factor_two(gibbs_bound(share))
     }
@@ -116,7 +121,8 @@ def vote_certificate(
     if method is not None:
         theorems = {method: theorems[check_option("method for this learner's vote", method, theorems)]}
         terms = terms.assuming("The theorem was chosen without looking at these rows.")
-    delta, events = check_delta(delta), {name: own.events or (name,) for name, own in theorems.items()}
+    delta = check_delta(delta)
+    events = {name: own.events or (name,) for name, own in theorems.items()}
     first_user = {event: name for name in reversed(events) for event in events[name]}
     parts = {name: len(own) / len(first_user) for name, own in events.items()}
     values = {name: float(theorem.at(terms.share(delta) * parts[name])) for name, theorem in theorems.items()}

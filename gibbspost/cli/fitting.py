@@ -27,7 +27,8 @@ def fit(args: Arguments) -> int:
     if args.command != "certify":
         options["model"] = MODELS[args.model]()
     result: Any
-    tested, on_class = None, {}
+    tested = None
+    on_class = {}
     if args.command == "compare":
         result = gp.compare(data, test=args.test, lam=args.lam, delta=delta, **options)
     elif args.command == "sweep":

@@ -157,7 +157,8 @@ def read(
         raise ValueError("Too few rows: the data has none.")
     table = rows.table if is_pandas(rows.table) else _from_array(rows, like)
     if task != "classification" if like is None else like.classes is None:
-        classes, y = None, labels.real_targets(rows.y, rows.locate)
+        classes = None
+        y = labels.real_targets(rows.y, rows.locate)
     elif like is not None:
         classes = np.asarray(like.classes)
         y = labels.match_classes(rows.y, classes, rows.locate)

@@ -61,7 +61,8 @@ def encode_frame(
     """
     used = [column for column in columns if column.kind != "dropped"]
     found = names.require([column.name for column in used], list(frame.columns), "the model needs it")
-    n, width = len(frame), sum(len(column.features) for column in used)
+    n = len(frame)
+    width = sum(len(column.features) for column in used)
     require_size(n, width)
     require_memory(12 * n * len(used), f"Encoding {n:,} rows of {len(used):,} columns", "Pass fewer rows")
     # Each column gives a row one entry. That of a text column stands in its level's place.
@@ -69,9 +70,12 @@ def encode_frame(
     places = np.zeros(entries.shape, np.int32, order="F")
     places += np.cumsum([0, *(len(column.features) for column in used)], dtype=np.int32)[:-1]
     locate = locator(frame.index)
-    unseen, imputed = np.zeros(n, dtype=bool), np.zeros(n, dtype=bool)
+    unseen = np.zeros(n, dtype=bool)
+    imputed = np.zeros(n, dtype=bool)
     void = np.full(n, new and any("" not in column.levels for column in used))
-    with_unseen, with_imputed, notes = [], [], []
+    with_unseen = []
+    with_imputed = []
+    notes = []
     missed: dict[str, tuple[int, ...]] = {}
     for j, column in enumerate(used):
         if column.kind == "given":

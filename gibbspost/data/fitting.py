@@ -29,7 +29,9 @@ def fit_columns(
     frame: pd.DataFrame, locate: Locate, left_out: tuple[str, ...]
 ) -> tuple[tuple[Column, ...], list[str]]:
     """The encoding of each column, and sentences that describe it. Those `left_out` are identifiers."""
-    columns, empty, identifiers = [], [], []
+    columns = []
+    empty = []
+    identifiers = []
     for name, series in frame.items():
         cells = Cells(series)
         if series.dtype.kind == "c":
@@ -96,7 +98,8 @@ def _fit_text(name: str, cells: Cells, locate: Locate) -> Column:
     levels = tuple(level for _, level in sorted(zip(by_value(spelled), spelled, strict=True)))
     if not exact:
         _refuse_misread(name, cells, locate)
-        distinct, present = len(set(levels) - {""}), int((~cells.missing).sum())
+        distinct = len(set(levels) - {""})
+        present = int((~cells.missing).sum())
         if present >= _FEW_VALUES and distinct > 0.9 * present:
             return Column(name, "dropped")
         _warn_of_merged_spellings(name, cells)
@@ -111,16 +114,19 @@ def _fit_text(name: str, cells: Cells, locate: Locate) -> Column:
 def _refuse_misread(name: str, cells: Cells, locate: Locate) -> None:
     """Refuse to take for categories what are really numbers or dates, badly written."""
     present = ~cells.missing
-    numeric, dated = ~np.isnan(cells.numbers), ~np.isnan(cells.days)
+    numeric = ~np.isnan(cells.numbers)
+    dated = ~np.isnan(cells.days)
     stray = present & ~numeric & ~dated
     enough = _MOSTLY * present.sum()
     if (numeric | cells.matching(WRITTEN_NUMBER)).sum() >= enough:
-        kind, example = "numbers", "1234.5"
+        kind = "numbers"
+        example = "1234.5"
         stray |= dated
         if not (stray & cells.matching(WRITTEN_NUMBER)).any() and _are_codes(cells.numbers[numeric]):
             return
     elif (dated | cells.matching(WRITTEN_DATE)).sum() >= enough:
-        kind, example = "dates", "2024-01-31"
+        kind = "dates"
+        example = "2024-01-31"
         stray |= numeric
     else:
         return

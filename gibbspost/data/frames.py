@@ -83,7 +83,8 @@ def separate(frame: pd.DataFrame, target: str | None, drop: Sequence[str], stric
 
 def target_values(series: pd.Series, regression: bool, classes: np.ndarray | None) -> np.ndarray:
     """A target column as a plain vector, with one spelling for each class."""
-    locate, cells = locator(series.index), Cells(series)
+    locate = locator(series.index)
+    cells = Cells(series)
     if regression:
         labels.refuse_unlabelled(cells.missing, locate)
         if len(stray := np.flatnonzero(np.isnan(cells.numbers))):
@@ -143,7 +144,8 @@ def _one_spelling(texts: list[str], keys: list[str], counts: np.ndarray, name: o
 
 def _as_known(texts: list[str], keys: list[str], classes: np.ndarray) -> np.ndarray:
     """Each text replaced by the class that it spells. One that spells none stays as it is."""
-    known, known_keys = classes.tolist(), _label_keys(classes.tolist())
+    known = classes.tolist()
+    known_keys = _label_keys(classes.tolist())
     by_key = {key: c for key, c in zip(known_keys, known, strict=True) if known_keys.count(key) == 1}
     by_text = {str(label): label for label in known}
     found = [by_text.get(text, by_key.get(key, text)) for text, key in zip(texts, keys, strict=True)]

@@ -153,7 +153,8 @@ def _encode_table(dataset: Dataset, fit_rows: np.ndarray, sparse: bool) -> tuple
 
 
 def _split(dataset: Dataset, reserve: int | None, seed: int, fitted: bool, fraction: float) -> Split:
-    m, unit = dataset.examples, "rows" if dataset.groups is None else "groups"
+    m = dataset.examples
+    unit = "rows" if dataset.groups is None else "groups"
     if not isinstance(fraction, Real) or not 0 <= float(fraction) < 1:
         raise ValueError(f"The prior's fraction of the rows must be in [0, 1); got {fraction!r}.")
     if (fitted or fraction > 0) and dataset.m < MIN_ROWS:

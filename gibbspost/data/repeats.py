@@ -22,16 +22,19 @@ _MANY_VALUES = 20
 # Of this many gaps between continuous values, one tends to be about as many times smaller than those around
 # it. On a grid that ratio is about the number of grid points to a value, and from `_UNEVEN` on, fewer than
 # `MATERIAL_SHARE` of the rows would meet by chance.
-_GAPS, _UNEVEN = 32, 10
+_GAPS = 32
+_UNEVEN = 10
 # These keep the cost at a few sorts, however wide the data is.
-_GLANCE_ROWS, _SORTED_COLUMNS = 2000, 4
+_GLANCE_ROWS = 2000
+_SORTED_COLUMNS = 4
 _FALSE_ALARM = 1e-6
 
 
 def row_hashes(X: np.ndarray) -> np.ndarray:
     """64 bits for each row. They are part of the saved format."""
     keys = np.frombuffer(hashlib.shake_256(b"columns").digest(8 * X.shape[1]), "<u8")
-    hashes, step = np.empty(len(X), np.uint64), max(2**16 // max(X.shape[1], 1), 1)
+    hashes = np.empty(len(X), np.uint64)
+    step = max(2**16 // max(X.shape[1], 1), 1)
     for start in range(0, len(X), step):
         words = np.add(X[start : start + step], 0.0, dtype=np.float64).view(np.uint64) ^ keys  # -0.0 is 0.0
         for odd in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's multipliers

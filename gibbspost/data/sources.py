@@ -76,11 +76,14 @@ def read_unencoded(
     """
     if task not in TASKS:
         raise ValueError(f"Unknown task {task!r}. The valid tasks are {listing(TASKS)}.")
-    target, drop = _target_names(target), _column_names(drop)
-    regression, several = task != "classification", task == "columns"
+    target = _target_names(target)
+    drop = _column_names(drop)
+    regression = task != "classification"
+    several = task == "columns"
     if like is not None:
         several = like.target_columns > 1
-        regression, classes = like.classes is None, like.classes
+        regression = like.classes is None
+        classes = like.classes
         drop = tuple(dict.fromkeys((*like.drop, *drop)))
     if groups is True:
         raise ValueError(
@@ -127,7 +130,8 @@ def _is_pair(data: Any) -> bool:
 
 def _with_row_values(rows: Unencoded, given: dict[str, Any], named: dict[str, str]) -> Unencoded:
     """With the groups and the weights checked, and the columns `named` for them taken out of the table."""
-    table, columns = rows.table, {}
+    table = rows.table
+    columns = {}
     for keyword, name in named.items():
         if not is_pandas(table):
             raise ValueError(
@@ -139,7 +143,9 @@ def _with_row_values(rows: Unencoded, given: dict[str, Any], named: dict[str, st
     if columns:
         given = given | {keyword: table[name] for keyword, name in columns.items()}
         table = table.drop(columns=list(columns.values()))
-    groups, weights, count = given["groups"], given["sample_weight"], len(rows.y)
+    groups = given["groups"]
+    weights = given["sample_weight"]
+    count = len(rows.y)
     return replace(
         rows,
         table=table,
@@ -202,7 +208,8 @@ def _from_table(
         label=targets[0] if classes is None and not regression else None,
         **reading,
     )
-    table, columns = frame, []
+    table = frame
+    columns = []
     for name in targets:
         table, column = frames.separate(table, name, drop if name == targets[-1] else (), strict=like is None)
         columns.append(frames.target_values(column, regression, classes))

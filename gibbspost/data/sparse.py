@@ -100,7 +100,8 @@ def folded(X: Any) -> SparseRows:
     """A SciPy matrix of any width, with its columns summed into few. Equal rows stay equal."""
     from scipy import sparse
 
-    coo, width = X.tocoo(), min(X.shape[1], MAX_COLUMNS)
+    coo = X.tocoo()
+    width = min(X.shape[1], MAX_COLUMNS)
     entries = np.nan_to_num(coo.data.astype(float)), (coo.row, coo.col % width)
     return SparseRows.of(sparse.csr_array(entries, shape=(X.shape[0], width)))
 

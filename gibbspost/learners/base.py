@@ -114,7 +114,8 @@ class Learner(ClassifierMixin, NestedOptions, ABC):
             del self._schema
         data = training_data(self, X, y, binary=True, groups=groups, sample_weight=sample_weight)
         schema = self._fit(data).schema
-        self.classes_, self._schema = schema.labels([0, 1]), schema
+        self.classes_ = schema.labels([0, 1])
+        self._schema = schema
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -188,7 +189,8 @@ class Learner(ClassifierMixin, NestedOptions, ABC):
         """
         rows = self._labelled(*as_pair(data, y), groups)
         margins = rows.signs * self._scores(rows.X)
-        gibbs, vote = self._gibbs_losses(rows.X, margins), ~(margins > 0)
+        gibbs = self._gibbs_losses(rows.X, margins)
+        vote = ~(margins > 0)
         return Evaluation(float(rows.mean(gibbs)), float(rows.mean(vote)))
 
     @verb

@@ -62,7 +62,8 @@ class KLVote(WeightedVote):
     def _program(self) -> Program:
         loss = check_option("loss", self.loss, ("quadratic", "exponential"))
         penalty = check_option("penalty", self.penalty, ("kl", "l2"))
-        C, scale = check_number("C", self.C, positive=True), check_scale(self.margin_scale)
+        C = check_number("C", self.C, positive=True)
+        scale = check_scale(self.margin_scale)
         model = check_voter_model(Stumps() if self.model is None else self.model, "KLVote")
 
         def solve(margins: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, None]:

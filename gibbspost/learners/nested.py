@@ -47,7 +47,8 @@ def _flattened(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _split(params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
-    own, nested = {}, defaultdict[str, dict[str, Any]](dict)
+    own = {}
+    nested = defaultdict[str, dict[str, Any]](dict)
     for key, value in params.items():
         name, _, rest = key.partition("__")
         if rest:
@@ -58,7 +59,8 @@ def _split(params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, dict[str, 
 
 
 def _changed(path: str, value: Any, params: dict[str, Any]) -> Any:
-    (own, nested), current = _split(params), _fields(value)
+    own, nested = _split(params)
+    current = _fields(value)
     for name in (*own, *nested):
         if name not in current:
             valid = f"has the fields {', '.join(current)}" if current else "has no fields"

@@ -35,7 +35,9 @@ class _Loss:
         self.weights = np.ones(len(rows)) if weights is None else weights[weights > 0]
         if weights is not None and not weights.all():  # A loss that overflows, times 0, would be NaN.
             rows = rows[weights > 0]
-        self.rows, self.quadratic, self.C = rows, name == "quadratic", C
+        self.rows = rows
+        self.quadratic = name == "quadratic"
+        self.C = C
         self.wide = rows.shape[1] > 1.5 * len(rows)
         self.hessian = None
         if self.quadratic and not self.wide:
@@ -104,7 +106,8 @@ def minimise_l2(
 ) -> np.ndarray:
     """The w with the least C Σ loss(margins @ w / scale) + |w|²."""
     unit = min(scale, math.sqrt(C))  # With w = unit * v, and the objective over C, no factor is above 1.
-    loss, ridge = _Loss(margins * (unit / scale), name, 1.0, weights), 2 * unit**2 / C
+    loss = _Loss(margins * (unit / scale), name, 1.0, weights)
+    ridge = 2 * unit**2 / C
     v = np.zeros(margins.shape[1])
     v = -loss.solve(v, np.full(len(v), ridge), loss.gradient(v)[:, None])[:, 0]
     if not loss.quadratic:  # For a quadratic, that one Newton step is exact.
@@ -142,7 +145,8 @@ def minimise_kl(
     """
     n = margins.shape[1]
     loss = _Loss(margins / (n * scale), name, n * C, weights)
-    x, w = np.full((2, n), 0.5), np.zeros(n)
+    x = np.full((2, n), 0.5)
+    w = np.zeros(n)
     gradient = loss.gradient(w)
     dual = np.full((2, n), min(np.abs(gradient).mean(), loss.value(w) / n) + 1e-12)
     length = 1.0
@@ -160,13 +164,12 @@ def minimise_kl(
         slope = float(gradient @ step + (penalty_gradient * move).sum())
         length = _backtrack(along, slope, _step_to_boundary(x, move))
         dual_step = (barrier - dual * move) / x - dual
-        x, w, dual = (
-            x + length * move,
-            w + length * step,
-            dual + _step_to_boundary(dual, dual_step) * dual_step,
-        )
+        x = x + length * move
+        w = w + length * step
+        dual = dual + _step_to_boundary(dual, dual_step) * dual_step
 
-        gradient, entropy = loss.gradient(w), float(xlogy(x, 2 * x).sum())
+        gradient = loss.gradient(w)
+        entropy = float(xlogy(x, 2 * x).sum())
         allowed = _TOLERANCE * (loss.value(w) + entropy + 1e-3 * n)
         gap = float(gradient @ w) + entropy + _conjugate(gradient, aligned)
         if min(gap, abs(slope) + float((x * dual).sum())) <= allowed:
@@ -197,7 +200,8 @@ def _direction(
     # Hessian, and the Lagrange multiplier keeps the sum of all the masses.
     plus, minus = inverse_hessian
     total = plus + minus
-    coupling, schur = (plus - minus) / total, 4 * plus * minus / total
+    coupling = (plus - minus) / total
+    schur = 4 * plus * minus / total
     offset = schur * penalty_gradient.sum(axis=0) / 2
     side = gradient + (plus * penalty_gradient[0] - minus * penalty_gradient[1]) / total
     unconstrained, sensitivity = -loss.solve(w, 1 / total, np.column_stack([side, coupling])).T

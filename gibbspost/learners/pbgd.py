@@ -90,7 +90,9 @@ class PBGD(Learner):
     def _fit(self, dataset: Dataset) -> Prepared:
         model, fraction, C = self._options()
         data = self._prepare(dataset, model, fraction)
-        signs, fit_rows, certified = data.rows.signs, data.split.fit_rows, data.split.certified_rows
+        signs = data.rows.signs
+        fit_rows = data.split.fit_rows
+        certified = data.split.certified_rows
         self._features = self._prior_features = model.feature_map(data)
         self._terms = Terms.of_data(data).under(self._features.conditions(data.X))
         features = self._features.unit(data.X)
@@ -113,9 +115,11 @@ class PBGD(Learner):
             priors = _learn_priors(signed, mean, data.prior_rows.shares)
 
         trained = np.arange(len(signs)) if self.variant == 3 else certified
-        rows, blank = features[trained] * signs[trained, None], self._blank(features)
+        rows = features[trained] * signs[trained, None]
+        blank = self._blank(features)
         span = RowSpan(rows) if rows.shape[1] > 1.5 * len(rows) else None
-        results, weights = [], data.rows.energy_weights[trained]
+        results = []
+        weights = data.rows.energy_weights[trained]
         groups = None if data.groups is None else data.groups[trained]
         for strength, prior in priors:
             offsets = np.where(blank, -np.inf, signs * (prior_features @ prior))
@@ -167,7 +171,8 @@ class PBGD(Learner):
         return ndtr(scores)
 
     def _gibbs_losses(self, X: np.ndarray, margins: np.ndarray) -> np.ndarray:
-        losses, tied = ndtr(-margins), np.flatnonzero(margins == 0)
+        losses = ndtr(-margins)
+        tied = np.flatnonzero(margins == 0)
         if tied.size:
             losses[tied[self._blank(self._features.unit(X[tied]))]] = 1.0
         return losses

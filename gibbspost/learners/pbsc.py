@@ -59,7 +59,8 @@ class PBSC(WeightedVote):
     def _program(self) -> Program:
         if not isinstance(self.aligned, bool | np.bool_):
             raise ValueError(f"aligned must be True or False; got {self.aligned!r}")
-        C, scale = check_number("C", self.C, positive=True), check_scale(self.margin_scale)
+        C = check_number("C", self.C, positive=True)
+        scale = check_scale(self.margin_scale)
         model = Kernel() if self.model is None else self.model
         if not has_a_voter_for_each_row(model):
             raise ValueError(

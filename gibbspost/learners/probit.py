@@ -63,7 +63,8 @@ class ProbitProblem:
 
     def seeger(self, shift: np.ndarray, confidence: float) -> tuple[float, np.ndarray]:
         """m times Seeger's bound, and its gradient. `confidence` is ln(xi(m)/delta)."""
-        m, mass = self.m, len(self.rows) if self.weights is None else float(self.weights.sum()) or 1.0
+        m = self.m
+        mass = len(self.rows) if self.weights is None else float(self.weights.sum()) or 1.0
         loss, gradient = self.loss(shift)
         risk = min(max(loss / mass, 1e-300), 1 - 1e-12)
         bound = min(bounds.kl_upper(risk, (float(shift @ shift) / 2 + confidence) / m), 1 - 1e-13)
@@ -114,6 +115,7 @@ def cross_validate(problem: ProbitProblem, scored: np.ndarray) -> float:
     errors = np.zeros(len(_CANDIDATES))
     for index in range(count):
         rows = scored[fold == index]
-        held_out, rest = problem.take(rows), problem.take(np.setdiff1d(np.arange(len(problem.rows)), rows))
+        held_out = problem.take(rows)
+        rest = problem.take(np.setdiff1d(np.arange(len(problem.rows)), rows))
         errors += [held_out.total(held_out.margins(shift) <= 0) for shift in follow_path(rest, _CANDIDATES)]
     return float(_CANDIDATES[errors.argmin()])

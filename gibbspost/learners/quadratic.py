@@ -53,7 +53,8 @@ def _solve(
     rooted = margins if weights is None else margins * np.sqrt(weights / weights.mean())[:, None]
     curvature = (rooted.T @ rooted).T
     curvature *= factor**2 / m
-    means, box = factor * np.average(margins, axis=0, weights=weights), np.full(n, 1 / (n * unit))
+    means = factor * np.average(margins, axis=0, weights=weights)
+    box = np.full(n, 1 / (n * unit))
     diagonal = curvature.diagonal().copy()
 
     small = np.abs(means) @ box > 20  # The margin is below a twentieth of the largest feasible one.

@@ -65,9 +65,11 @@ class WeightedVote(Learner):
         self, data: Prepared, margins: np.ndarray, mass: np.ndarray | None, loss: tuple[str, float] | None
     ) -> None:
         """Set what the certificates need, from the certified rows' `margins`."""
-        voters, n = self._voters, len(self.coef_)
+        voters = self._voters
+        n = len(self.coef_)
         own_rows = voters.own_rows(data.split.certified_rows)
-        rows, uniform = data.certified_rows, own_rows is None or data.groups is None
+        rows = data.certified_rows
+        uniform = own_rows is None or data.groups is None
         # A prior may name a group's position and then one of its rows, but cannot know the groups' sizes.
         prior = np.ones(n) if uniform else np.concatenate([data.rows.shares, np.ones(n - len(data.y))])
 
@@ -80,7 +82,8 @@ class WeightedVote(Learner):
         self._shrinkage = 1 / max(n * np.abs(self.coef_).max(), 1.0) if mass is None else 1.0
         weights = self._shrinkage * self.coef_
         masses = np.full(n, 1 / n) if mass is None else mass
-        own, aligned = measure(weights, masses), mass is None and uniform
+        own = measure(weights, masses)
+        aligned = mass is None and uniform
         self.kl_ = bounds.quasi_uniform_kl(weights) if aligned else _divergence(weights, masses, prior)
         self.risk_ = own.risk
         self._terms = replace(Terms.of_data(data), m=own.m)

@@ -61,7 +61,8 @@ def _on_centres(
     kernel: KernelFunction, rows: Rows, outputs: int, held: np.ndarray
 ) -> tuple[KernelRidge, np.ndarray]:
     """For many rows. A fit to those that are not `held` picks the ridge, and then all rows are fitted."""
-    fitting, tested = rows.take(~held), rows.take(held)
+    fitting = rows.take(~held)
+    tested = rows.take(held)
     chosen = np.argsort(held, kind="stable")[:_CENTRES]
     if len(fitting.y) > _CENTRES:
         chosen = np.flatnonzero(~held)[np.linspace(0, len(fitting.y) - 1, _CENTRES).astype(int)]
@@ -69,7 +70,8 @@ def _on_centres(
     penalty = np.vstack([values for _, values in basis.values(basis.centres)])
 
     def normal_equations(part: Rows) -> tuple[np.ndarray, np.ndarray]:
-        left, right = np.zeros_like(penalty), np.zeros_like(basis.weights)
+        left = np.zeros_like(penalty)
+        right = np.zeros_like(basis.weights)
         for block, values in basis.values(part.X):
             left += values.T @ values
             right += values.T @ signed_targets(part.y[block], outputs)

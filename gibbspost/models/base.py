@@ -212,7 +212,8 @@ class Predictor(Fitted, ABC):
         import jax.numpy as jnp
         import numpyro
 
-        normal, shapes = numpyro.distributions.Normal(), self.site_shapes.items()
+        normal = numpyro.distributions.Normal()
+        shapes = self.site_shapes.items()
         return jnp.concatenate([jnp.ravel(numpyro.sample(k, normal.expand(s).to_event())) for k, s in shapes])
 
     def site_covariance(self, covariance: np.ndarray) -> np.ndarray:
@@ -316,10 +317,12 @@ def score_count(data: Prepared, loss: Loss) -> int:
 
 def unflatten(z: Any, shapes: Shapes) -> dict[str, Any]:
     """Cut the last axis of `z` into named arrays."""
-    parts, start = {}, 0
+    parts = {}
+    start = 0
     for name, shape in shapes.items():
         stop = start + math.prod(shape)
-        parts[name], start = z[..., start:stop].reshape(*z.shape[:-1], *shape), stop
+        parts[name] = z[..., start:stop].reshape(*z.shape[:-1], *shape)
+        start = stop
     return parts
 
 

@@ -10,7 +10,8 @@ def rough_quantiles(X: np.ndarray) -> np.ndarray:
     """knots × columns, from the least value to the greatest. Fractions are rounded to a coarse grid."""
     rows = np.sort(X[:: max(len(X) // _ROWS, 1)], axis=0).astype(np.float64)
     knots = rows[np.linspace(0, len(rows) - 1, _KNOTS).round().astype(int)]
-    knots[0], knots[-1] = X.min(axis=0), X.max(axis=0)
+    knots[0] = X.min(axis=0)
+    knots[-1] = X.max(axis=0)
     for column in knots.T:
         gaps = np.diff(np.unique(column))
         if gaps.size and (column % 1).any():

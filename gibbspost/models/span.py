@@ -15,10 +15,12 @@ class RowSpan:
     """
 
     def __init__(self, rows: np.ndarray) -> None:
-        self._rows, self._wide = rows, rows.shape[1] > len(rows)
+        self._rows = rows
+        self._wide = rows.shape[1] > len(rows)
         values, vectors = np.linalg.eigh(rows @ rows.T if self._wide else rows.T @ rows)
         kept = values > _FLOOR * values.max(initial=0)
-        self.spectrum, self._vectors = values[kept], vectors[:, kept]
+        self.spectrum = values[kept]
+        self._vectors = vectors[:, kept]
         self.coordinates = self._vectors * np.sqrt(self.spectrum) if self._wide else rows @ self._vectors
 
     def lift(self, point: np.ndarray) -> np.ndarray:

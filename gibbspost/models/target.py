@@ -226,7 +226,8 @@ class Target:
         import jax.numpy as jnp
 
         if self.loss.kind.ranks:
-            (scores, pull_back), mass = jax.vjp(self._all_scores, z), self.weights.sum()
+            scores, pull_back = jax.vjp(self._all_scores, z)
+            mass = self.weights.sum()
             slopes = ranking.smoothed_slopes(scores, *self._by_class(), _PAIR_WIDTH * jnp.mean(width))
             return mass * ranking.traced_misranked(scores, *self._by_class()), pull_back(mass * slopes)[0]
 
@@ -284,7 +285,8 @@ class Target:
         from gibbspost.models.user import functions as user_functions
 
         assert callable(self.loss.fn)
-        scores, y = self.scorer(z, rows), rows["y"].T
+        scores = self.scorer(z, rows)
+        y = rows["y"].T
         if self.has_users_prior:
             batch = self.scorer.score_shapes(z[0], rows)
         else:
@@ -316,7 +318,8 @@ class Target:
 
     def _by_class(self) -> tuple[Array, Array]:
         """The weights of the positive rows and of the negative ones, in the order of `_all_scores`."""
-        weights, signs = self.weights.ravel(), self.rows["y"].ravel()
+        weights = self.weights.ravel()
+        signs = self.rows["y"].ravel()
         return weights * (signs > 0), weights * (signs < 0)
 
     def _margins(self, scores: Array, rows: dict[str, Array]) -> Array:
@@ -446,7 +449,8 @@ def _with_behaviour(target: Target) -> Target:
         rows = jax.tree.map(lambda values: values[0, ..., :1], target.rows)
         return jax.grad(lambda at: target.surrogate(at, rows, jnp.ones(1))[0].sum().astype(float))(z)
 
-    loss, point = target.loss, np.zeros((1, target.dim), target.dtype)
+    loss = target.loss
+    point = np.zeros((1, target.dim), target.dtype)
     key: tuple[Hashable, ...] = (
         loss.kind.name,
         loss.task,

@@ -34,7 +34,8 @@ def from_chains(
     scale_free: bool,
 ) -> PosteriorRecord:
     lam = float(plan.lams[-1])
-    z, energy = chains.draws.z.astype(np.float64), chains.draws.energy.astype(np.float64)
+    z = chains.draws.z.astype(np.float64)
+    energy = chains.draws.energy.astype(np.float64)
     draws = named_draws(setup, z, seed)
     nans = int(chains.draws.nans.sum() + chains.annealing_nans.sum())
     reported = {name: getattr(chains.draws, name) for name in ("acceptance", "steps", "diverging")}
@@ -77,7 +78,8 @@ def of_draws(
         return PosteriorRecord(
             lam, draws, risk, log_z, setup, sampling, Evidence(risk, khat, runs=len(log_z))
         )
-    rows, classes = training.certified_rows, setup.schema.classes
+    rows = training.certified_rows
+    classes = setup.schema.classes
     evidence = measure_ensemble(drawn_ensemble(setup, draws), rows, classes, kl=khat, exact=False, nans=nans)
     pick = place and make_pick(setup, draws, place, rows, draws_khat(log_z, lam, energy[place]), nans)
     return PosteriorRecord(lam, draws, risk, log_z, setup, sampling, evidence, pick=pick)
@@ -96,7 +98,8 @@ def of_sum(setup: Setup, training: Training, path: Path, lam: float, voters: np.
     energy = path.energy[0, 0]
     log_weights, log_z = reweight(path.log_weights[0, 0], energy, lam)
     weights = np.exp(log_weights)
-    ratios, rows = log_weights - path.log_weights[0, 0], training.certified_rows
+    ratios = log_weights - path.log_weights[0, 0]
+    rows = training.certified_rows
     kl = float(weights @ ratios)
     return PosteriorRecord(
         float(lam),

@@ -22,7 +22,8 @@ class Row:
     price: float = math.nan
 
     def cells(self) -> dict[str, Any]:
-        found, test = self.certificate, self.test or Evaluation(math.nan, math.nan)
+        found = self.certificate
+        test = self.test or Evaluation(math.nan, math.nan)
         return {
             "train_gibbs_risk": self.train.gibbs_risk,
             "test_gibbs_risk": test.gibbs_risk,

@@ -44,7 +44,8 @@ class Curve:
 
         Then m G = ln Z(beta) - ln Z(lam) - (lam - beta) × the reserve's energy under Q_lam.
         """
-        low, m = value_range(self.setup.loss)[0], self.setup.terms.m
+        low = value_range(self.setup.loss)[0]
+        m = self.setup.terms.m
         reading = self.path.read(np.array([lam, beta]))
         log_z = pooled_log_z(reading.log_z)[0] + np.array([lam, beta]) * self.setup.mass * low
         energy = float(reading.energy[:, 0].mean()) - self.setup.mass * low
@@ -64,7 +65,8 @@ class Curve:
     ) -> Certificate:
         """The local bound at this pair, which `terms` must pay for."""
         self.setup.require_local()
-        seen, span = self.read(lam, beta), self.span
+        seen = self.read(lam, beta)
+        span = self.span
         terms = terms if self.path.exact else terms.failing(SAMPLED)
         terms = terms.assuming(
             f"The predictor is the posterior at lam = {lam!r}, whatever the sweep's lams. Get it with "

@@ -134,7 +134,9 @@ def diagnose_draws(
     """
     chains, draws = risks.shape
     rhats, bulks, tails = chain_statistics(np.concatenate([parameters, risks[:, :, None]], axis=2))
-    rhat, bulk, tail = _worst(rhats, np.fmax), _worst(bulks, np.fmin), _worst(tails, np.fmin)
+    rhat = _worst(rhats, np.fmax)
+    bulk = _worst(bulks, np.fmin)
+    tail = _worst(tails, np.fmin)
     frozen = np.flatnonzero(
         (parameters == parameters[:, :1]).all(axis=(1, 2)) | (acceptance.mean(axis=1) < 0.005)
     )

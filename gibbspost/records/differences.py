@@ -8,7 +8,8 @@ import numpy as np
 from gibbspost.certificates.terms import Choice
 
 # Two machines add the same float64 numbers in different orders, and agree far better than this.
-_RELATIVE, _ABSOLUTE = 1e-8, 1e-10
+_RELATIVE = 1e-8
+_ABSOLUTE = 1e-10
 _SHOWN = 12
 # The fields whose names would say little to an auditor.
 _WORDS = {
@@ -58,7 +59,8 @@ class Differences:
     def check_ledger(self, choices: tuple[Choice, ...]) -> None:
         """Each choice must share out the whole of the delta that reaches it, and no more."""
         for choice in choices:
-            shares, name = [choice.share, *choice.others.values()], f"ledger, {choice.name!r}"
+            shares = [choice.share, *choice.others.values()]
+            name = f"ledger, {choice.name!r}"
             if self.require(choice.share > 0 and min(shares) >= 0, f"{name}: a share is not positive"):
                 self.compare(f"{name}: the sum of the shares", sum(shares), 1.0)
 

@@ -7,14 +7,16 @@ from gibbspost.models.base import Draws, View
 from gibbspost.models.scoring.ensemble import Ensemble, misranked_shares, summed_losses
 
 # Samplers count errors in float32: a score is good to the first share of its range, and a sum to the second.
-_SCORE_PRECISION, _FLOAT32_SUM = 1e-5, 1e-4
+_SCORE_PRECISION = 1e-5
+_FLOAT32_SUM = 1e-4
 # Other losses are sampled in float64, in coordinates from which the draws differ by some rounding.
 _FLOAT64_SUM = 1e-6
 
 
 def energies(ensemble: Ensemble, data: Rows) -> tuple[np.ndarray, np.ndarray]:
     """(runs × members: the energy on these training rows; the rounding that a sampler's sum may have)."""
-    loss, weights = ensemble.loss, data.energy_weights
+    loss = ensemble.loss
+    weights = data.energy_weights
 
     def total(rows: slice, view: View, members: Draws) -> np.ndarray:
         # On the training rows a view's noise is rounding error, which the sampler leaves out.
@@ -27,7 +29,8 @@ def energies(ensemble: Ensemble, data: Rows) -> tuple[np.ndarray, np.ndarray]:
 
 def at_stake_in_ties(ensemble: Ensemble, data: Rows) -> np.ndarray:
     """runs × members: the energy of the rows that rounding could move across a jump in the loss."""
-    loss, weights = ensemble.loss, data.energy_weights
+    loss = ensemble.loss
+    weights = data.energy_weights
     if loss.kind.ranks:
         return _of_pairs(ensemble, data, -2 * _SCORE_PRECISION) - _of_pairs(ensemble, data, _SCORE_PRECISION)
     if not loss.kind.reads_labels:
@@ -43,7 +46,8 @@ def at_stake_in_ties(ensemble: Ensemble, data: Rows) -> np.ndarray:
 
 def _of_pairs(ensemble: Ensemble, data: Rows, lift: float) -> np.ndarray:
     """With the positive rows' scores lifted by this share of the largest score."""
-    view, weights = ensemble.predictor.at(data.X), data.energy_weights
+    view = ensemble.predictor.at(data.X)
+    weights = data.energy_weights
 
     def lifted(members: Draws) -> np.ndarray:
         scores = _by_row(view.scores(members))

@@ -30,7 +30,8 @@ def by_chain(draws: Draws, chains: int) -> Draws:
 
 def axes_of(setup: Setup, name: str, shape: tuple[int, ...]) -> dict[str, list[Any]]:
     """The name and the labels of each axis of one draw of a parameter."""
-    predictor, classes = setup.predictor, setup.schema.classes
+    predictor = setup.predictor
+    classes = setup.schema.classes
     if shape and predictor.feature_names is not None:
         axes = {"feature": list(predictor.feature_names)}
         return (

@@ -76,7 +76,8 @@ class Path:
 
     def integrate(self, lams: np.ndarray, m: float) -> tuple[np.ndarray, np.ndarray]:
         """Thermodynamic integration on the internal ladder: (each chain's log Z, the rule's error)."""
-        ladder, top = self.rungs, float(np.max(lams))
+        ladder = self.rungs
+        top = float(np.max(lams))
         if self.exact and top > 0:
             ladder = np.concatenate([[0], np.geomspace(min(0.02 / m, top / 2), top, _EXACT_RUNGS)])
         reading = self.read(ladder)
@@ -85,7 +86,8 @@ class Path:
         # The rule takes risks in [0, 1]. It is linear, so any other loss can be shifted and scaled to fit.
         low = min(reading.energy.min(), 0.0)
         scale = max(reading.energy.max() - low, 1.0)
-        means, slopes = (reading.energy - low) / scale, reading.variance / scale
+        means = (reading.energy - low) / scale
+        slopes = reading.variance / scale
         log_z = bounds.thermodynamic_integration(ladder, means, slopes, 1, at=lams)[0]
         error = bounds.thermodynamic_integration(ladder, means.mean(0), slopes.mean(0), 1, at=lams)[1]
         return scale * log_z - low * lams, scale * error

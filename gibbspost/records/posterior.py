@@ -126,7 +126,8 @@ class PosteriorRecord:
     def diagnostics(self) -> Diagnostics:
         if self.diagnosed is not None:
             return self.diagnosed
-        sampling, predictor = self.sampling, self.setup.predictor
+        sampling = self.sampling
+        predictor = self.setup.predictor
         risks = sampling.statistics["risk"]
         if sampling.exact:
             return Diagnostics(1.0, float(risks.size), (), route=SUMMED)
@@ -189,7 +190,8 @@ class PosteriorRecord:
         self, terms: Terms, loss: Any, given: Any, extra_kl: float = 0.0
     ) -> tuple[Evidence, Terms, Loss]:
         """The evidence, terms and loss that bound the picked draw."""
-        pick, sampled = self._checked_pick, self.setup.loss
+        pick = self._checked_pick
+        sampled = self.setup.loss
         for choice in pick.choices:
             terms = terms.without(choice).paying(choice)
         terms = replace(terms, provenance={**terms.provenance, "draw": list(pick.place)}).assuming(
@@ -220,7 +222,8 @@ class PosteriorRecord:
 
     @property
     def parts(self) -> list[Part]:
-        setup, exact = self.setup, self.sampling.exact_weights
+        setup = self.setup
+        exact = self.sampling.exact_weights
         ensemble = drawn_ensemble(setup, self.draws) if exact is None else finite_ensemble(setup, exact)
         return [Part(1.0, setup, ensemble)]
 

@@ -111,7 +111,8 @@ class SelectionRecord:
         loss: Any = None,
         given: Any = None,
     ) -> Certificate:
-        setup, evidence = self.setup, self.evidence
+        setup = self.setup
+        evidence = self.evidence
         delta = check_delta(setup.delta if delta is None else delta)
         if method is not None:
             check_option("method", method, GIBBS_METHODS + VOTE_METHODS + LOCAL_METHODS)
@@ -124,12 +125,14 @@ class SelectionRecord:
             )
         check_option("of, for a local bound,", of, ("gibbs",))
         setup.require_local()
-        terms, (low, high) = self.local_terms, value_range(setup.loss, evidence.nans)
+        terms = self.local_terms
+        low, high = value_range(setup.loss, evidence.nans)
         if not all(post.sampling.exact for post in self.posteriors):
             terms = terms.failing(SAMPLED)
         at_lam, at_beta, at_gamma, at_zeta = self.log_z
         mixture = (self.weights, self.prior_weights, at_lam, at_beta)
-        lam, beta = self.lam * (high - low), self.beta * (high - low)
+        lam = self.lam * (high - low)
+        beta = self.beta * (high - low)
         details = {"lam": self.lam, "beta": self.beta}
         if method == "partially_local":
             bound = bounds.partially_local(*mixture, terms.m, lam, beta, terms.share(delta))

@@ -126,7 +126,8 @@ class SweepRecord:
         return self.lams * np.where(self.lams > 0, energy, 0)
 
     def evidence_at(self, index: int) -> Evidence:
-        reading, path = self.reading, self.path
+        reading = self.reading
+        path = self.path
         khat = (-reading.log_z - self._tempered(reading.energy))[:, index].mean()
         khat += lost_in_rounding(reading.log_z[:, index])
         return Evidence(reading.certified_risk[:, index].mean(), khat, clipped=path.clipped, nans=path.nans)
@@ -139,7 +140,9 @@ class SweepRecord:
         c: float | None = None,
         of: str = "gibbs",
     ) -> Certificate:
-        setup, path, evidence = self.setup, self.path, self.evidence_at(index)
+        setup = self.setup
+        path = self.path
+        evidence = self.evidence_at(index)
         lam = float(self.lams[index])
         terms = replace(setup.terms, provenance={**setup.terms.provenance, "lam": lam})
         terms = terms.assuming((_EXACT if path.exact else _WEIGHTED).format(lam=lam))
@@ -148,9 +151,11 @@ class SweepRecord:
 
     def own_bound_at(self, index: int, formula: Formula, delta: float | None = None) -> float:
         """The user's bound, from the inputs that a global theorem gets. Nothing vouches for it."""
-        setup, evidence = self.setup, self.evidence_at(index)
+        setup = self.setup
+        evidence = self.evidence_at(index)
         delta = setup.terms.share(check_delta(setup.delta if delta is None else delta))
-        risk, (low, high) = float(evidence.risk), setup.loss.value_range or (0.0, 1.0)
+        risk = float(evidence.risk)
+        low, high = setup.loss.value_range or (0.0, 1.0)
         if setup.loss.value_range is not None:
             risk = min(max((risk - low) / (high - low), 0.0), 1.0)
         value = formula(risk, max(float(evidence.kl), 0.0), setup.terms.m, delta)
@@ -235,7 +240,8 @@ class SweepRecord:
         from scipy import stats
 
         assert self.plan is not None
-        problems, remedy = nan_problem(path.nans), "Use more particles or more moves."
+        problems = nan_problem(path.nans)
+        remedy = "Use more particles or more moves."
         share = min(path.least_ess, self.reading.ess.min())
         if share < _LEAST_PARTICLE_SHARE:
             problems.append(f"The particles' ESS fell to {share * particles:.1f} of {particles}. {remedy}")

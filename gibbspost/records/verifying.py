@@ -58,7 +58,9 @@ def training_of(setup: Setup, data: Dataset, found: Differences) -> Training:
 
 
 def verified_posterior(post: PosteriorRecord, training: Training, found: Differences) -> PosteriorRecord:
-    setup, sampling, pick = post.setup, post.sampling, post.pick
+    setup = post.setup
+    sampling = post.sampling
+    pick = post.pick
     chains, count = sampling.statistics["risk"].shape
     if pick is not None:
         preset = [(0, 0)] if sampling.exact else [(chain, count - 1) for chain in range(chains)]
@@ -109,7 +111,9 @@ def _check_energies(
 
 
 def verified_selection(selection: SelectionRecord, data: Dataset, found: Differences) -> SelectionRecord:
-    terms, prior, posteriors = selection.global_terms, selection.prior_weights, []
+    terms = selection.global_terms
+    prior = selection.prior_weights
+    posteriors = []
     found.require(prior.min() >= 0, "a model's prior weight is negative")
     found.compare("the sum of the models' prior weights", prior.sum(), 1.0)
     for own in (terms, selection.local_terms):
@@ -152,7 +156,8 @@ def verified_sweep(
     sweep: SweepRecord, training: Training, best: ParticlesRecord | None, found: Differences
 ) -> SweepRecord:
     """A sum is checked at every lam. A run is checked at its `best` lam, whose particles were replayed."""
-    setup, path = sweep.setup, sweep.path
+    setup = sweep.setup
+    path = sweep.path
     if best is None:
         again = finite_path(setup, training)
         for name in ("log_z", "log_weights", "energy", "certified_risk"):

@@ -74,7 +74,8 @@ def losses_of_answers(loss: Loss, answers: np.ndarray, y: np.ndarray, classes: n
     """Only the 0-1 loss does without the `classes`."""
     if classes is None:
         return Losses(np.array([a != b for a, b in zip(answers.tolist(), y.tolist(), strict=True)], float))
-    loss, true = settle_task(loss, classes), labels.match_classes(y, classes, locate_rows)
+    loss = settle_task(loss, classes)
+    true = labels.match_classes(y, classes, locate_rows)
     position = {label: code for code, label in enumerate(classes.tolist())}
     named = np.array([position.get(answer, len(classes)) for answer in answers.tolist()])
     if (costs := loss.kind.costs) is not None:

@@ -75,7 +75,8 @@ def _against(
     limits = value_range(loss, evidence.nans)
     if data is None:
         raise ValueError("against= needs the training data too, to run the baseline on it. Pass it as data=")
-    setup, classes = record.setup, record.setup.schema.classes
+    setup = record.setup
+    classes = record.setup.schema.classes
     dataset = same_data(setup, data)
     record = with_rows(record, dataset)
     X = encoded(setup.schema, dataset)

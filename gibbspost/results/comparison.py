@@ -37,7 +37,8 @@ class Comparison(Result[ComparisonRecord]):
     _record_type = ComparisonRecord
 
     def __getitem__(self, name: str | tuple[str, float]) -> Any:
-        rows, lams = self._record.rows, self._record.lams
+        rows = self._record.rows
+        lams = self._record.lams
         if lams and name == "gibbs":
             return rows[name, lams[0]].fitted
         if lams and name == "pbgd3":

@@ -24,7 +24,9 @@ def _target(sweep: SweepRecord) -> Target:
 
 def continue_chains(sweep: SweepRecord, index: int, draws: int, within: Run) -> PosteriorRecord:
     """Draw on from the particles kept at `lams[index]`, with the progress and checkpoint of `within`."""
-    lam, setup, plan = float(sweep.lams[index]), sweep.setup, sweep.plan
+    lam = float(sweep.lams[index])
+    setup = sweep.setup
+    plan = sweep.plan
     require_draws(sweep.chains, draws, setup.predictor.draw_size)
     distinct = int(np.searchsorted(np.unique(sweep.lams), lam))
     seed = sweep.seed.child(Stage.CONTINUE, distinct)
@@ -39,7 +41,9 @@ def continue_chains(sweep: SweepRecord, index: int, draws: int, within: Run) -> 
 
 def sample_afresh(sweep: SweepRecord, position: int, lam: float, draws: int, within: Run) -> PosteriorRecord:
     """No share of delta was kept for this lam. A run with new streams needs none, nor does a sum."""
-    setup, training, seed = sweep.setup, sweep.training, sweep.seed.child(Stage.SCREEN, position)
+    setup = sweep.setup
+    training = sweep.training
+    seed = sweep.seed.child(Stage.SCREEN, position)
     require_draws(sweep.chains, draws, setup.predictor.draw_size)
     if sweep.plan is None:
         return assembly.from_sum(setup, training, sweep.path, lam, (sweep.chains, draws), seed)
@@ -59,7 +63,10 @@ def paying_for_pick(post: PosteriorRecord, sweep: SweepRecord) -> PosteriorRecor
 
 def replay_particles(sweep: SweepRecord, lam: float) -> ParticlesRecord:
     """Repeat the annealing from its seed."""
-    setup, path, plan, seed = sweep.setup, sweep.path, sweep.plan, sweep.seed
+    setup = sweep.setup
+    path = sweep.path
+    plan = sweep.plan
+    seed = sweep.seed
     assert plan is not None
     wanted = rung_below(plan.lams, lam)
     energy = path.energy[:, wanted]

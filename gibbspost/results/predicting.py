@@ -148,10 +148,12 @@ class Predicting(Result[R]):
         """
         first = self._record.parts[0].setup
         given = read(data, task=data_task(first.loss), like=first.schema, groups=groups)
-        rows, loss = Rows(given.table, given.y, groups=given.groups), first.loss
+        rows = Rows(given.table, given.y, groups=given.groups)
+        loss = first.loss
         # A vote names a class and has no score, so a loss that reads scores cannot price it.
         mixed = self._labels is not None and not (loss.kind.is_error_rate or loss.kind.reads_labels)
-        error_rates, drawn = ["vote_risk"] * mixed, np.nan
+        error_rates = ["vote_risk"] * mixed
+        drawn = np.nan
         parts = [_at_rows(part, rows.X, reused=True) for part in self._record.parts]
         picked = [_sharing_rows(self._record.picked_part, parts)] if self._record.has_pick else []
         if picked and mixed and loss.value_range is None:

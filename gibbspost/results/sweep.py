@@ -103,7 +103,8 @@ class Sweep(Savable[SweepRecord]):
         `lam` may also be one that `local_bound` searches. The posterior is then sampled afresh.
         `draws` and `progress` are as for `sample`.
         """
-        sweep, draws = self._record, check_count("draws", draws, 1)
+        sweep = self._record
+        draws = check_count("draws", draws, 1)
         within = Run(sweep.seed, progress=Progress(progress))
         if lam is not None and (searched := sweep.in_local_grid_only(check_number("lam", lam))):
             return Posterior(paying_for_pick(sample_afresh(sweep, *searched, draws, within), sweep))

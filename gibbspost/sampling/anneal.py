@@ -68,18 +68,26 @@ def advance(
     if plan.restarts is not None and rung in plan.restarts:
         return _restarted(sampler, plan, rngs, rung, old)
     log_weights, gain = reweight(old.log_weights, old.energy, plan.lams[rung] - plan.lams[rung - 1])
-    ess, shape = relative_ess(log_weights), old.energy.shape
-    z, energy, log_weights, nans = old.z.copy(), old.energy.copy(), log_weights.copy(), old.nans
-    family, variance = old.family.copy(), old.variance + _added_variance(old, log_weights)
+    ess = relative_ess(log_weights)
+    shape = old.energy.shape
+    z = old.z.copy()
+    energy = old.energy.copy()
+    log_weights = log_weights.copy()
+    nans = old.nans
+    family = old.family.copy()
+    variance = old.variance + _added_variance(old, log_weights)
     for run in np.flatnonzero(ess < plan.resample_below):
         parents = resample(log_weights[run], rngs[run], shape[1])
-        z[run], energy[run], log_weights[run] = z[run, parents], energy[run, parents], -np.log(shape[1])
+        z[run] = z[run, parents]
+        energy[run] = energy[run, parents]
+        log_weights[run] = -np.log(shape[1])
         family[run] = family[run, parents]
     if moves := int(plan.moves[rung]):
         points = move_in_turns(
             sampler, z.reshape(energy.size, -1), plan.tuning(rung), rngs, moves, plan.step_sizes
         )
-        z, energy = points.z.reshape(z.shape), points.energy.reshape(shape)
+        z = points.z.reshape(z.shape)
+        energy = points.energy.reshape(shape)
         nans = nans + points.nans.reshape(shape).sum(axis=1)
     least_ess = np.minimum(old.least_ess, ess)
     return Population(z, energy, log_weights, old.log_z + gain, least_ess, nans, family, variance)
@@ -95,11 +103,13 @@ def _restarted(
     sampler: Sampler, plan: Plan, rngs: Sequence[np.random.Generator], rung: int, old: Population
 ) -> Population:
     """Fresh draws of the rung's fit, which owe nothing to the rungs below."""
-    fit, (runs, count) = Fit.held_by(plan.tuning(rung)), old.energy.shape
+    fit = Fit.held_by(plan.tuning(rung))
+    runs, count = old.energy.shape
     z = np.stack([fit.draw(rng, count) for rng in rngs])
     energy = sampler.evaluate(z.reshape(runs * count, -1), plan.tuning(0)).energy.reshape(runs, count)
     log_weights, log_z = weighed(fit, float(plan.lams[rung]), z, energy)
-    ess, family = relative_ess(log_weights), np.tile(np.arange(count), (runs, 1))
+    ess = relative_ess(log_weights)
+    family = np.tile(np.arange(count), (runs, 1))
     least_ess = np.minimum(old.least_ess, ess)
     return Population(z, energy, log_weights, log_z, least_ess, old.nans, family, (1 / ess - 1) / count)
 

@@ -123,17 +123,21 @@ class Fit:
 
     def refitted(self, z: np.ndarray, *, scale_free: bool) -> "Fit":
         """The fit to equally weighted particles. What they cannot tell from noise keeps this fit's shape."""
-        center, basis, guess = np.zeros(z.shape[1]), np.eye(z.shape[1]), self.factor
+        center = np.zeros(z.shape[1])
+        basis = np.eye(z.shape[1])
+        guess = self.factor
         if scale_free and z.shape[1] > 1:
             directions = z / np.linalg.norm(z, axis=1, keepdims=True)
             mean = directions.mean(axis=0)
             cosines = directions @ mean / max(float(np.linalg.norm(mean)), 1e-300)
             if cosines.min() > _LEAST_COSINE:
                 center = mean / np.linalg.norm(mean)
-                basis, z = np.linalg.svd(center[:, None])[0][:, 1:], directions / cosines[:, None]
+                basis = np.linalg.svd(center[:, None])[0][:, 1:]
+                z = directions / cosines[:, None]
         if self.on_sphere and not center.any():
             guess = np.column_stack([guess, self.center * np.linalg.norm(guess, axis=0).mean()])
-        guess, points = basis.T @ guess, z @ basis
+        guess = basis.T @ guess
+        points = z @ basis
         covariance = guess @ guess.T
         root = np.linalg.cholesky(covariance + _FLOOR**2 * np.trace(covariance) * np.eye(len(guess)))
         middle = points.mean(axis=0)
@@ -145,7 +149,8 @@ def shrunk_covariance(centred: np.ndarray) -> np.ndarray:
     """Ledoit and Wolf's (2004) estimate, which shrinks towards a multiple of the identity."""
     count, dim = centred.shape
     sample = centred.T @ centred / count
-    level, size = np.trace(sample) / dim, (sample * sample).sum()
+    level = np.trace(sample) / dim
+    size = (sample * sample).sum()
     if not level > _FLOOR**2:
         return np.eye(dim)
     noise = (((centred * centred).sum(axis=1) ** 2).mean() - size) / count

@@ -53,7 +53,8 @@ class Leads(NamedTuple):
 
     def moments(self, center: np.ndarray, factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(the leads' means, their variances) where z is `center` + `factor` times a standard normal."""
-        features, classes = self.X.shape[1], self.offsets.shape[1]
+        features = self.X.shape[1]
+        classes = self.offsets.shape[1]
         if classes == 1:
             whitened = self.X @ factor.astype(np.float32)
             variances = np.einsum("ij,ij->i", whitened, whitened)[:, None]
@@ -89,7 +90,8 @@ class Leads(NamedTuple):
 
     def gradients(self, rows: np.ndarray, rivals: np.ndarray) -> np.ndarray:
         """In z, of these rows' leads over these rivals."""
-        X, classes = np.asarray(self.X[rows]), self.offsets.shape[1]
+        X = np.asarray(self.X[rows])
+        classes = self.offsets.shape[1]
         if classes == 1:
             return X
         units = np.eye(classes, dtype=np.float32)
@@ -98,7 +100,8 @@ class Leads(NamedTuple):
 
     def sums(self, slopes: np.ndarray, curvatures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(Σ slope × a, Σ curvature × a aᵀ) over the leads, where a is a lead's gradient in z."""
-        features, classes = self.X.shape[1], self.offsets.shape[1]
+        features = self.X.shape[1]
+        classes = self.offsets.shape[1]
         if classes == 1:
             vector = row_sum(self.X, slopes[:, 0].astype(np.float32))
             return vector, gram(self.X, curvatures[:, 0].astype(np.float32))
@@ -122,9 +125,11 @@ def leads_of(target: Target) -> Leads:
     """The order is fixed, since it only decides which rows a rough fit reads."""
     order = np.random.default_rng(0).permutation(target.count)
     rows, weights = target.flat_rows(sparse=True)
-    X, labels = rows["X"], target.codes(rows["y"])
+    X = rows["X"]
+    labels = target.codes(rows["y"])
     offsets = rows.get("offset", np.zeros((len(X), target.outputs))).astype(np.float32)
-    stakes, constant = weights.astype(np.float64), 0.0
+    stakes = weights.astype(np.float64)
+    constant = 0.0
     if target.stakes is not None:
         right, added = (values[labels] for values in target.stakes)
         stakes, constant = stakes * added, float(stakes @ right)

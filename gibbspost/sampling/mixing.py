@@ -24,7 +24,8 @@ def halves(traces: np.ndarray) -> np.ndarray:
 
 
 def rhat(traces: np.ndarray) -> np.ndarray:
-    means, within = traces.mean(axis=2), traces.var(axis=2, ddof=1).mean(axis=1)
+    means = traces.mean(axis=2)
+    within = traces.var(axis=2, ddof=1).mean(axis=1)
     return np.sqrt(means.var(axis=1, ddof=1) / within + 1 - 1 / traces.shape[2])
 
 
@@ -43,7 +44,8 @@ def autocorrelation_time(traces: np.ndarray) -> np.ndarray:
     last = max((draws - 3) // 2, 0)
     pairs = correlations[:, 0 : 2 * last + 1 : 2] + correlations[:, 1 : 2 * last + 2 : 2]
     kept = np.logical_and.accumulate(pairs[:, :last] > 0, axis=1)
-    rows, stop = np.arange(len(traces)), kept.sum(axis=1)
+    rows = np.arange(len(traces))
+    stop = kept.sum(axis=1)
     rest = correlations[rows, 2 * stop]
     time = 2 * (np.minimum.accumulate(pairs[:, :last], axis=1) * kept).sum(axis=1) - 1
     time += np.where((rest > 0) | (pairs[rows, stop] >= 0), rest, 0)

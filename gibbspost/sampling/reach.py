@@ -44,7 +44,8 @@ def missed_share(draws: np.ndarray, particles: np.ndarray, weights: np.ndarray) 
         return 0.0
     # Half of the draws fit the views. The other half then lie as far out in them as fresh points do.
     fitted = draws[:, : draws.shape[1] // 2].reshape(-1, draws.shape[2]).astype(np.float64)
-    center, scale = fitted.mean(axis=0), fitted.std(axis=0)
+    center = fitted.mean(axis=0)
+    scale = fitted.std(axis=0)
     scale = np.where(scale > 0, scale, 1)
     seen = (draws.reshape(-1, len(center)) - center) / scale
     held = np.where(weights[..., None] > 0, (particles - center) / scale, 0)
@@ -53,7 +54,8 @@ def missed_share(draws: np.ndarray, particles: np.ndarray, weights: np.ndarray) 
         unit = (fitted - center) / scale
         variances, axes = np.linalg.eigh(unit.T @ unit / len(unit))
         whitening = axes / np.sqrt(np.maximum(variances, 1e-12))
-        seen, held = seen @ whitening, held @ whitening
+        seen = seen @ whitening
+        held = held @ whitening
     seen_radii, held_radii = (np.linalg.norm(x, axis=-1, keepdims=True) for x in (seen, held))
     shares.append(_beyond(seen_radii, held_radii, weights))
     # Each chain is viewed along the other chains' line, which its own noise has not bent towards it.
@@ -65,12 +67,11 @@ def missed_share(draws: np.ndarray, particles: np.ndarray, weights: np.ndarray) 
 
 
 def _outside(seen: np.ndarray, values: np.ndarray) -> np.ndarray:
-    least, most, some = (
-        seen.min(axis=0),
-        seen.max(axis=0),
-        np.sort(seen[:: len(seen) // _FOR_QUARTILES + 1], axis=0),
-    )
-    low, high = some[len(some) // 4], some[-1 - len(some) // 4]
+    least = seen.min(axis=0)
+    most = seen.max(axis=0)
+    some = np.sort(seen[:: len(seen) // _FOR_QUARTILES + 1], axis=0)
+    low = some[len(some) // 4]
+    high = some[-1 - len(some) // 4]
     return (values < least - _MARGIN * (high - low)) | (values > most + _MARGIN * (high - low))
 
 

@@ -26,7 +26,8 @@ Seen = TypeVar("Seen", bound=tuple[np.ndarray, ...])
 # Called at each rung with (rung, chains, population). Returns arrays of shape chains × any count × ....
 Observe = Callable[[int, tuple[int, ...], Population], Arrays]
 # Of each chain's particles, so many are followed for so many draws, to see whether they join the chains.
-_FOLLOWED, _FOLLOWED_DRAWS = 24, 3
+_FOLLOWED = 24
+_FOLLOWED_DRAWS = 3
 
 
 class Observed(NamedTuple, Generic[Seen]):
@@ -214,13 +215,16 @@ def _climb(
     begin: Callable[[], Population],
     particles: int,
 ) -> tuple[Population, Arrays]:
-    section, work = _section(run, plan, "anneal", group), particles * plan.rung_work
+    section = _section(run, plan, "anneal", group)
+    work = particles * plan.rung_work
     saved = run.checkpoint.get(section)
     if saved is None:
-        done, population = 0, begin()
+        done = 0
+        population = begin()
         seen = [observe(0, group, population)] if observe else []
     else:
-        done, population = int(saved["rung"]), Population(*(saved[name] for name in Population._fields))
+        done = int(saved["rung"])
+        population = Population(*(saved[name] for name in Population._fields))
         seen = _grown(saved)
         run.progress.advance(work[: done + 1].sum())
     for rung in range(done + 1, len(plan.lams)):
@@ -234,18 +238,24 @@ def _climb(
 def _draw(samplers: Samplers, plan: Plan, run: Run, group: tuple[int, ...], starts: np.ndarray) -> Arrays:
     """From chains × walkers × dim. Each chain's draws are those of its walkers, laid end to end (S12)."""
     walkers = starts.shape[1]
-    each, work = math.ceil(run.draws / walkers), walkers * plan.draw_work
-    section, z = _section(run, plan, "draw", group), starts.reshape(-1, starts.shape[2])
-    done, blocks = 0, []
+    each = math.ceil(run.draws / walkers)
+    work = walkers * plan.draw_work
+    section = _section(run, plan, "draw", group)
+    z = starts.reshape(-1, starts.shape[2])
+    done = 0
+    blocks = []
     if (saved := run.checkpoint.get(section)) is not None:
-        done, z, blocks = saved["+z"].shape[1], saved["z"], _grown(saved)
+        done = saved["+z"].shape[1]
+        z = saved["z"]
+        blocks = _grown(saved)
         run.progress.advance(done * work)
     sampler = samplers.drawing(plan)
     while done < each:
         count = min(math.ceil(costs.MOMENT / work), each - done)
         rngs = [run.seed.rng(Stage.DRAW, chain, done) for chain in group]
         z, block = sampler.draw(z, plan.tuning(-1), rngs, count, plan.thinning)
-        done, blocks = done + count, [*blocks, {k: v for k, v in block._asdict().items() if v is not None}]
+        done = done + count
+        blocks = [*blocks, {k: v for k, v in block._asdict().items() if v is not None}]
         run.checkpoint.put(section, partial(_state, {"z": z}, blocks))
         run.progress.advance(count * work)
     return {

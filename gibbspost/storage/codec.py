@@ -33,7 +33,8 @@ class Encoder:
 
     def __init__(self, placed: Mapping[int, str], substitute: Callable[[Any], Any]) -> None:
         self.digest = hashlib.sha256()
-        self._placed, self._substitute = placed, substitute
+        self._placed = placed
+        self._substitute = substitute
         self._pieces: dict[str, list[np.ndarray]] = {}
         # Each value is kept beside its number, so that no other can take its `id`.
         self._seen: dict[int, tuple[int, Any]] = {}
@@ -130,7 +131,8 @@ class Decoder:
         return CLASSES[node["class"]].build(self._upgrade(node["class"], fields))
 
     def _array(self, node: dict[str, Any]) -> np.ndarray:
-        dtype, shape = np.dtype(node["dtype"]), node["shape"]
+        dtype = np.dtype(node["dtype"])
+        shape = node["shape"]
         if "values" in node:
             return np.array(self.decode(node["values"]), dtype).reshape(shape)
         flat = self._read(node["variable"], node["start"], math.prod(shape))

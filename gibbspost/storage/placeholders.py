@@ -66,13 +66,12 @@ def without_functions(setup: Setup) -> Setup:
         for part in ("fn", "steer")
         if callable(function := getattr(setup.loss, part)) and not isinstance(function, Placeholder)
     }
-    bare, own = replace(setup, loss=replace(setup.loss, **placeholders)), setup.predictor.users_code
+    bare = replace(setup, loss=replace(setup.loss, **placeholders))
+    own = setup.predictor.users_code
     if own is None or lacks_model(setup):
         return bare
-    answers, named = (
-        _answers_or_none(partial(probes.model_answers, setup, own)),
-        partial(Placeholder, keyword="model"),
-    )
+    answers = _answers_or_none(partial(probes.model_answers, setup, own))
+    named = partial(Placeholder, keyword="model")
     return replace(bare, predictor=own.with_placeholders(partial(named, answers=answers), named))
 
 
@@ -83,7 +82,8 @@ def with_functions(setup: Setup, model: Any, loss: Any) -> Setup:
 
 
 def _verify(what: str, placeholder: Placeholder, probe: Callable[[], np.ndarray]) -> None:
-    saved, refusal = np.asarray(placeholder.answers), f"{what} does not reproduce the saved probe outputs"
+    saved = np.asarray(placeholder.answers)
+    refusal = f"{what} does not reproduce the saved probe outputs"
     try:
         found = probe()
     except Exception as error:
@@ -97,7 +97,8 @@ def _verify(what: str, placeholder: Placeholder, probe: Callable[[], np.ndarray]
 def _attach_model(setup: Setup, model: Any) -> Setup:
     if not setup.model.startswith(f"{type(model).__name__}("):
         raise ValueError(f"the result was made with model={setup.model}, not with {model!r}. {_REMEDY}")
-    placeholder, own = model_placeholder(setup), setup.predictor.users_code
+    placeholder = model_placeholder(setup)
+    own = setup.predictor.users_code
     if placeholder is None or own is None:
         return setup
     own = own.with_model(model)
@@ -120,7 +121,8 @@ def _attach_loss(setup: Setup, given: Any) -> Setup:
         )
     functions = {}
     for part, what in (("fn", f"loss={loss}"), ("steer", "the loss's steer")):
-        placeholder, function = getattr(saved, part), getattr(loss, part)
+        placeholder = getattr(saved, part)
+        function = getattr(loss, part)
         if isinstance(placeholder, Placeholder) and function is not None:
             if lacks_model(setup):
                 raise ValueError(

@@ -21,7 +21,8 @@ from gibbspost.models.quantiles import between, nearest
 from gibbspost.models.scoring.ensemble import map_scores
 from gibbspost.records.setup import Setup
 
-_POINTS, _LOSS_ROWS = 3, 256
+_POINTS = 3
+_LOSS_ROWS = 256
 _INSIDE = 16  # times as many rows inside the data's range, which tells apart cuts 0.1% of the rows apart
 
 
@@ -79,13 +80,15 @@ def loss_answers(setup: Setup, function: Callable[..., Any]) -> np.ndarray:
     from gibbspost.models.user.functions import precision, row_values
     from gibbspost.models.user.predictor import PROBE_ROWS
 
-    classes, leaves = setup.schema.classes, itertools.count()
+    classes = setup.schema.classes
+    leaves = itertools.count()
     outputs = () if classes is None or setup.loss.task != "multiclass" else (len(classes),)
     columns = setup.schema.target_columns
     y = _signed("targets", _LOSS_ROWS)
     if classes is not None:
         y = loss_targets(setup.loss, (len(classes) * _uniform("classes", _LOSS_ROWS)).astype(np.int64))
-    knots, half = setup.target_quantiles, _LOSS_ROWS // 2
+    knots = setup.target_quantiles
+    half = _LOSS_ROWS // 2
     if (
         knots is not None and columns > 1
     ):  # Such a column may be a flag, so half of the rows are on the knots.
@@ -102,7 +105,8 @@ def loss_answers(setup: Setup, function: Callable[..., Any]) -> np.ndarray:
         return jnp.asarray(values[None].astype(like.dtype))
 
     with _quietly(), precision(double=True):
-        like, own = np.zeros((1, 1, 1, *outputs)), setup.predictor.users_code
+        like = np.zeros((1, 1, 1, *outputs))
+        own = setup.predictor.users_code
         if own is not None:
             view = own.at(np.concatenate(_row_blocks(setup, PROBE_ROWS)))
             like = view.scores(own.draws(_points(own), np.random.default_rng(0)))

@@ -92,7 +92,8 @@ class Cells:
         if self.series.dtype.kind == "m":
             return (self.series / pd.Timedelta(days=1)).to_numpy(dtype=np.float64, na_value=np.nan)
         codes, texts = self._distinct
-        numbers, lower = parse_numbers(texts), pc.utf8_lower(texts)
+        numbers = parse_numbers(texts)
+        lower = pc.utf8_lower(texts)
         for word, value in TRUTH.items():
             numbers[mask(pc.equal(lower, word))] = value
         return numbers[codes]

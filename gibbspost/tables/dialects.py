@@ -66,7 +66,8 @@ def _score(rows: list[list[str]], expected: Sequence[str]) -> tuple[int, float]:
 def uncomment_header(text: bytes, delimiter: str, expected: Sequence[str]) -> bytes:
     """`numpy.savetxt` writes its header as a comment. Lines keep their numbers."""
     if found := re.match(rb"((?:#.*\n)*)(# ?)(.*)\n *([-+.\d].*)", text):
-        mark, first = found[2].decode(), found[3].decode().split(delimiter)[0]
+        mark = found[2].decode()
+        first = found[3].decode().split(delimiter)[0]
         # A column may really be called "# of rooms", so something must speak for NumPy.
         alike = _is_one_format(found[4].decode().split(delimiter))
         by_numpy = delimiter == " " or named([first], expected) or alike

@@ -65,10 +65,12 @@ class _Row:
 
     def _within_reach(self, j: int) -> bool:
         """Whether a cell is a number no further from its column's numbers than their range is wide."""
-        own, others = _values({self.cells[j].strip()}), _values(self.column(j))
+        own = _values({self.cells[j].strip()})
+        others = _values(self.column(j))
         if not (own and others):
             return False
-        low, high = min(others), max(others)
+        low = min(others)
+        high = max(others)
         return 2 * low - high <= own[0] <= 2 * high - low
 
     @cached_property

@@ -38,7 +38,8 @@ def unique_names(names: Iterable[object]) -> list[str]:
     reserved = set(given)
     result: dict[str, None] = {}
     for name in given:
-        candidate, copy = name, 0
+        candidate = name
+        copy = 0
         while candidate in result or (copy and candidate in reserved):
             copy += 1
             candidate = f"{name}.{copy}"
@@ -48,7 +49,8 @@ def unique_names(names: Iterable[object]) -> list[str]:
 
 def match(wanted: Iterable[str], available: Sequence[str]) -> dict[str, str]:
     """The available name for each wanted name that has one. An exact match beats one in another case."""
-    names, present = list(wanted), set(available)
+    names = list(wanted)
+    present = set(available)
     found = {name: name for name in names if name in present}
     spare: dict[str, list[str]] = {}
     for name in available:

@@ -32,7 +32,8 @@ _BAND_ERRORS = 2
 def plot_curves(comparison: ComparisonRecord, axes: Any) -> "Figure":
     figure, panels = figure_and_axes(axes, 2, 2)
     bound, risk, kl, price = panels
-    frame, lams = comparison_frame(comparison), np.array(comparison.lams)
+    frame = comparison_frame(comparison)
+    lams = np.array(comparison.lams)
     dots: dict[str, Any] = {"marker": "o", "markersize": 3}
     for method, (name, color) in _CURVES.items():
         own = frame.loc[method]
@@ -73,7 +74,9 @@ def plot_comparison(frame: "pd.DataFrame", margins: dict[str, np.ndarray], axes:
 
 
 def _bounds(axis: "Axes", frame: "pd.DataFrame", rows: str) -> None:
-    places, sure, bounds = np.arange(len(frame)), frame["guaranteed"].to_numpy(), frame["bound"].to_numpy()
+    places = np.arange(len(frame))
+    sure = frame["guaranteed"].to_numpy()
+    bounds = frame["bound"].to_numpy()
     styles: list[tuple[np.ndarray, dict[str, Any]]] = [
         (sure, {"color": COLORS[5], "label": "guaranteed bound"}),
         (~sure, {"color": "none", "edgecolor": "0.6", "hatch": "///", "label": "estimate, not guaranteed"}),

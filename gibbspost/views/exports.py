@@ -47,7 +47,8 @@ def summary_frame(post: PosteriorRecord, level: float) -> "pd.DataFrame":
     frame = pd.DataFrame(
         {"mean": flat.mean(0), "sd": flat.std(0), "lower": lower, "upper": upper, **statistics}, labels
     )
-    calibrated, verdict = False, "not calibrated"
+    calibrated = False
+    verdict = "not calibrated"
     if (found := post.calibration) is not None and found.level == level:
         if found.calibrated is None:
             calibrated = not found.failure
@@ -82,7 +83,8 @@ def sweep_summary_frame(sweep: SweepRecord, *, sampled_only: bool = False) -> "p
         draws = named_draws(setup, sweep.starts[:, index].astype(np.float64), sweep.seed)
         draws = setup.predictor.sampled_sites(draws) if sampled_only else draws
         labels, values = labelled_columns(setup, reported(setup, draws))
-        mean, sd = values.mean(axis=(0, 1)), values.std(axis=(0, 1))
+        mean = values.mean(axis=(0, 1))
+        sd = values.std(axis=(0, 1))
         mean_se, variance_se = (
             np.fmax(standard_error(each.mean(axis=1)), each.std(axis=(0, 1)) / np.sqrt(each[..., 0].size))
             for each in (values, (values - mean) ** 2)
@@ -94,7 +96,8 @@ def sweep_summary_frame(sweep: SweepRecord, *, sampled_only: bool = False) -> "p
 
 def rebounded_frame(sweep: SweepRecord, delta: float | None, method: str | Formula | None) -> "pd.DataFrame":
     """`sweep_frame` under another delta or theorem, with a column that says which bounds are guaranteed."""
-    frame, rows = sweep_frame(sweep), range(len(sweep.lams))
+    frame = sweep_frame(sweep)
+    rows = range(len(sweep.lams))
     if callable(method):
         return frame.assign(bound=[sweep.own_bound_at(row, method, delta) for row in rows], guaranteed=False)
     found = [sweep.certificate_at(row, delta, "seeger" if method is None else method) for row in rows]
@@ -147,7 +150,8 @@ def variable_names(draws: Draws) -> dict[str, str]:
 def _draws_dataset(setup: Setup, draws: Draws, leading: dict[str, Any]) -> "xr.Dataset":
     import xarray as xr
 
-    variables, coordinates = {}, dict(leading)
+    variables = {}
+    coordinates = dict(leading)
     for name, values in zip(variable_names(draws).values(), draws.values(), strict=True):
         axes = axes_of(setup, name, values.shape[len(leading) :])
         variables[name] = ((*leading, *axes), values.copy())

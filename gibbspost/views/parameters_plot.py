@@ -21,7 +21,8 @@ def plot_parameters(ax: "Axes", sweep: SweepRecord) -> None:
     travel = np.abs(means[-1] - np.median(means[:3], axis=0)) / np.maximum(deviations[-1], 1e-300)
     shown = np.sort(np.argsort(-travel, kind="stable")[: len(COLORS) - 1])
     for color, index in zip(COLORS, shown, strict=False):
-        mean, deviation = means[:, index], deviations[:, index]
+        mean = means[:, index]
+        deviation = deviations[:, index]
         ax.plot(lams, mean, color=color, marker="o", markersize=2.5, label=escape(names[index]))
         ax.fill_between(lams, mean - deviation, mean + deviation, color=color, alpha=0.12, linewidth=0)
     which = "" if len(shown) == len(names) else f": {len(shown)} of {len(names):,}, which move most"

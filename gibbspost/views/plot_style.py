@@ -38,7 +38,8 @@ def bound_style(certificate: Certificate, color: str) -> dict[str, Any]:
 def lam_axis(ax: "Axes", lams: np.ndarray) -> None:
     """Logarithmic, unless the lams are few or about evenly spaced. Next to a lam of 0 it is linear."""
     ax.set_xlabel(LAM)
-    gaps, positive = np.diff(lams), lams[lams > 0]
+    gaps = np.diff(lams)
+    positive = lams[lams > 0]
     if len(lams) < 3 or positive[-1] < 10 * positive[0] or gaps.max() < 2 * gaps.min():
         return
     if lams[0] > 0:

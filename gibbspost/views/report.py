@@ -123,7 +123,8 @@ def _calibration_rows(post: PosteriorRecord, found: Calibration) -> list[str]:
 
 
 def describe_posterior(post: PosteriorRecord) -> str:
-    setup, sampling = post.setup, post.sampling
+    setup = post.setup
+    sampling = post.sampling
     chains, draws = sampling.statistics["risk"].shape
     thinned = f", thinned by {sampling.thinning}" if sampling.thinning > 1 else ""
     walkers = f" from {sampling.walkers} walkers each" if sampling.walkers > 1 else ""
@@ -212,7 +213,8 @@ def describe_verified(setup: Setup, issued: dict[str, Certificate]) -> str:
 
 
 def describe_sweep(sweep: SweepRecord) -> str:
-    found, lams = sweep.diagnostics, sweep.lams
+    found = sweep.diagnostics
+    lams = sweep.lams
     verdict = (
         "Exact: summed over every voter."
         if sweep.path.exact
@@ -286,7 +288,8 @@ def describe_selection(selection: SelectionRecord) -> str:
 
 
 def describe_comparison(comparison: ComparisonRecord) -> str:
-    frame, post = comparison_frame(comparison), comparison.rows["gibbs"].fitted
+    frame = comparison_frame(comparison)
+    post = comparison.rows["gibbs"].fitted
     frame["bound"] = rounded_up(frame["bound"])
     frame = frame.dropna(axis=1, how="all").rename_axis(None)
     frame.columns = [name.removesuffix("_risk") for name in frame.columns]
@@ -319,9 +322,12 @@ def describe_comparison(comparison: ComparisonRecord) -> str:
 
 
 def describe_curves(comparison: ComparisonRecord) -> str:
-    rows, lams = comparison.rows, comparison.lams
-    frame, first = comparison_frame(comparison), rows["gibbs", lams[0]]
-    sweep, delta = first.fitted, first.certificate.delta
+    rows = comparison.rows
+    lams = comparison.lams
+    frame = comparison_frame(comparison)
+    first = rows["gibbs", lams[0]]
+    sweep = first.fitted
+    delta = first.certificate.delta
     shown = frame.rename(columns={"train_gibbs_risk": "train", "test_gibbs_risk": "test"})
     shown = shown.assign(bound=rounded_up(frame["bound"]))[["train", "test", "kl", "bound", "price"]]
     wide = shown.unstack("method").swaplevel(axis=1)[["gibbs", "pbgd3"]].dropna(axis=1, how="all")

@@ -100,7 +100,8 @@ def _log_if_wide(ax: "Axes", values: np.ndarray) -> None:
 
 
 def _risks(ax: "Axes", sweep: SweepRecord, order: np.ndarray, local: Local) -> None:
-    lams, style = sweep.lams[order], dict[str, Any](linestyle=":", linewidth=1.2, markersize=3)
+    lams = sweep.lams[order]
+    style = dict[str, Any](linestyle=":", linewidth=1.2, markersize=3)
     ax.plot(lams, sweep.risk[order], color=GREY, marker="o", label="training risk", **style)
     if not np.isnan(sweep.test_risk).all():
         ax.plot(lams, sweep.test_risk[order], color=GREEN, marker="^", label="test risk", **style)
@@ -113,7 +114,8 @@ def _risks(ax: "Axes", sweep: SweepRecord, order: np.ndarray, local: Local) -> N
 
 
 def _bounds(ax: "Axes", sweep: SweepRecord, order: np.ndarray, local: Local) -> None:
-    lams, best = sweep.lams[order], sweep.certificate()
+    lams = sweep.lams[order]
+    best = sweep.certificate()
     style = bound_style(best, BLUE)
     ax.plot(lams, sweep.bound[order], marker="o", markersize=3, label=f"Seeger ({status_of(best)})", **style)
     top = np.fmax.reduce(np.concatenate([sweep.bound, sweep.risk, sweep.test_risk]))
@@ -121,9 +123,11 @@ def _bounds(ax: "Axes", sweep: SweepRecord, order: np.ndarray, local: Local) -> 
     if shown.size:
         least = np.array([min(found.bound for lam, _, found in local if lam == at) for at in shown])
         top = max(top, least.min())  # At a small lam it is vacuous, which would flatten the other curves.
-        label, style = f"local ({status_of(local[0][2])})", bound_style(local[0][2], RED)
+        label = f"local ({status_of(local[0][2])})"
+        style = bound_style(local[0][2], RED)
         ax.plot(shown, np.where(least <= top, least, np.nan), marker="s", markersize=4, label=label, **style)
-    lam, low = sweep.lams[sweep.index(None)], value_range(sweep.setup.loss)[0]
+    lam = sweep.lams[sweep.index(None)]
+    low = value_range(sweep.setup.loss)[0]
     _star(ax, lam, best.bound, rf"best: {format_bound(best.bound)} at $\lambda$ = {lam:.3g}")
     each = " each" if shown.size else ""
     ax.set(title=rf"Risk and bounds ($\delta$ = {best.delta:g}{each})", ylim=(low, low + 1.35 * (top - low)))
@@ -134,7 +138,8 @@ def _star(ax: "Axes", x: float, y: float, label: str) -> None:
 
 
 def _free_energy(ax: "Axes", sweep: SweepRecord, order: np.ndarray) -> None:
-    lams, exact = sweep.lams[order], sweep.path.exact
+    lams = sweep.lams[order]
+    exact = sweep.path.exact
     per_nat = np.divide(1, sweep.setup.mass * lams, out=np.zeros(len(lams)), where=lams > 0)
     integrated = np.where(lams > 0, -sweep.log_z_ti[order] * per_nat, sweep.risk[order])
     estimators = (
@@ -169,7 +174,8 @@ def _local_surface(ax: "Axes", sweep: SweepRecord, local: Local) -> None:
     """The bound at the searched grid's share of delta. Only the grid's points, the dots, are paid for."""
     from matplotlib.ticker import MaxNLocator
 
-    curve, (_, terms) = sweep.curve, sweep.local_grid(None, None)
+    curve = sweep.curve
+    _, terms = sweep.local_grid(None, None)
     best_lam, best_beta, best = min(local, key=lambda point: point[2].bound)
     top = local[-1][0] if sweep.path.exact else sweep.path.top
     lams = np.geomspace(local[0][0], top, 24)

@@ -77,14 +77,17 @@ def test_control_coin_flips_expose_a_prior_that_saw_the_certified_rows(monkeypat
 
 
 def with_other_rows(dataset, rows):
-    X, y = dataset.table.copy(), dataset.y.copy()
-    X[rows], y[rows] = 3 * X[rows][::-1] + 1, 1 - y[rows]
+    X = dataset.table.copy()
+    y = dataset.y.copy()
+    X[rows] = 3 * X[rows][::-1] + 1
+    y[rows] = 1 - y[rows]
     return replace(dataset, table=X, y=y)
 
 
 @pytest.mark.parametrize("model", BASES, ids=repr)
 def test_the_held_out_rows_change_nothing_in_the_holdout_baseline(model):
-    dataset, probe = read(clusters(M, 64, 0)), clusters(10, 64, 1)[0]
+    dataset = read(clusters(M, 64, 0))
+    probe = clusters(10, 64, 1)[0]
 
     def scores(dataset):
         data = split_for(gp.LearnedPrior(model), dataset, None, 0)
@@ -118,8 +121,10 @@ def test_certify_without_a_reserve_is_an_estimate():
 
 
 def test_certify_resumes_without_screening_again(tmp_path, monkeypatch):
-    data, options = coin_flips(0), {"checkpoint": tmp_path / "run.npz", **TINY}
-    plain, first = gp.certify(data, **TINY), gp.certify(data, **options)
+    data = coin_flips(0)
+    options = {"checkpoint": tmp_path / "run.npz", **TINY}
+    plain = gp.certify(data, **TINY)
+    first = gp.certify(data, **options)
     monkeypatch.setattr(certifying, "estimate_bound", lambda *args: pytest.fail("screened again"))
     assert plain.certificate() == first.certificate() == gp.certify(data, **options).certificate()
 
@@ -148,11 +153,15 @@ def test_certify_refuses_bad_input(options, message):
 
 
 def test_a_kernel_draws_each_test_value_from_its_conditional():
-    (X, y), probe, gamma, repeats = clusters(M, 8, 0), clusters(6, 8, 1)[0], 0.15, 4000
+    X, y = clusters(M, 8, 0)
+    probe = clusters(6, 8, 1)[0]
+    gamma = 0.15
+    repeats = 4000
     post = gp.sample((X, y), 1.0, model=gp.Kernel(gamma=gamma, standardize=False), **TINY)
     gram, cross = (np.exp(-gamma * cdist(X, rows, "sqeuclidean")) for rows in (X, probe))
     weights = np.linalg.solve(gram, cross)
-    means, deviation = post.scores(X).reshape(-1, M) @ weights, np.sqrt(1 - (cross * weights).sum(axis=0))
+    means = post.scores(X).reshape(-1, M) @ weights
+    deviation = np.sqrt(1 - (cross * weights).sum(axis=0))
     exact = ndtr(means / deviation).mean(axis=0)
     seen = (post.predict_gibbs(np.tile(probe, (repeats, 1)), seed=0) > 0).reshape(repeats, -1).mean(axis=0)
     tolerance = 4 * math.sqrt(0.25 / repeats)
@@ -162,7 +171,9 @@ def test_a_kernel_draws_each_test_value_from_its_conditional():
 
 
 def test_sampling_in_the_span_gives_the_test_risk_of_the_full_space():
-    rng, columns, lam = np.random.default_rng(0), 400, 0.3
+    rng = np.random.default_rng(0)
+    columns = 400
+    lam = 0.3
     y = rng.choice([-1, 1], M + 200)
     X = rng.standard_normal((M + 200, columns)) + 0.25 * y[:, None]
     signed = X * y[:, None]
@@ -174,7 +185,8 @@ def test_sampling_in_the_span_gives_the_test_risk_of_the_full_space():
     # The reference weighs draws from the prior on all 400 dimensions.
     prior = rng.standard_normal((40_000, columns))
     weights = np.exp(-lam * (prior @ signed[:M].T <= 0).sum(axis=1))
-    weights, values = weights / weights.sum(), risks(prior)
+    weights = weights / weights.sum()
+    values = risks(prior)
     expected = weights @ values
     w = post.draws["w"].reshape(-1, columns)
     variance = weights**2 @ (values - expected) ** 2 + risks(w).var() / (len(w) / 8)

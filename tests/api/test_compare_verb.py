@@ -25,7 +25,8 @@ def plane(count, seed):
     return X, np.where(X @ [1, 0.5] + 0.4 * rng.standard_normal(count) > 0, 1, -1)
 
 
-TRAIN, TEST = plane(48, 0), plane(500, 1)
+TRAIN = plane(48, 0)
+TEST = plane(500, 1)
 
 
 def exact_log_z_and_price(w):
@@ -33,7 +34,8 @@ def exact_log_z_and_price(w):
     angles = np.linspace(0, 2 * np.pi, 50_000, endpoint=False)
     directions = np.column_stack([np.cos(angles), np.sin(angles)])
     errors = (directions @ TRAIN[0].T * TRAIN[1] <= 0).sum(axis=1)
-    log_z, along = np.log(np.exp(-LAM * errors).mean()), directions @ w
+    log_z = np.log(np.exp(-LAM * errors).mean())
+    along = directions @ w
     # The density of the direction of N(w, I), relative to the uniform one.
     density = np.exp(-w @ w / 2) * (1 + np.sqrt(2 * np.pi) * along * np.exp(along**2 / 2) * ndtr(along))
     return log_z, w @ w / 2 + LAM * np.mean(density * errors) + log_z
@@ -84,7 +86,8 @@ def test_the_frame_reports_the_fitted_objects(comparison):
 
 
 def test_the_svm_bound_is_that_of_its_gaussian(comparison):
-    w, (X, y) = comparison["svm"].coef_, TRAIN
+    w = comparison["svm"].coef_
+    X, y = TRAIN
     risk = ndtr(-y * (X @ w) / np.linalg.norm(X, axis=1)).mean()
     assert comparison["svm"].certificate().bound == pytest.approx(bounds.seeger(risk, w @ w / 2, 48, 0.05))
 
@@ -114,7 +117,8 @@ def test_files_frames_and_checkpoints_give_the_same_table(tmp_path):
     def table(X, y):
         return pd.DataFrame({"a": X[:, 0], "same": 1.0, "b": X[:, 1], "label": np.where(y > 0, "up", "down")})
 
-    train, test = table(*TRAIN), table(*TEST)
+    train = table(*TRAIN)
+    test = table(*TEST)
     train.to_csv(tmp_path / "train.csv", index=False)
     test.to_csv(tmp_path / "test.csv", index=False)
     options = {"target": "label", "model": gp.Linear(False, False, columns=["a", "b"]), "lam": LAM, **TINY}
@@ -155,7 +159,8 @@ def test_bad_input_is_refused_before_sampling(monkeypatch, options, message):
 
 def test_curves_are_like_for_like_and_their_price_is_exact():
     curves = gp.compare(TRAIN, test=TEST, model=PLANE, lam=[LAM, 0.1, LAM], delta=0.1, particles=256)
-    frame, gaussian = curves.to_frame(), curves["pbgd3", LAM]
+    frame = curves.to_frame()
+    gaussian = curves["pbgd3", LAM]
     assert frame.index.tolist() == [("gibbs", 0.1), ("gibbs", LAM), ("pbgd3", 0.1), ("pbgd3", LAM)]
     assert list(curves) == ["gibbs", "pbgd3"] and curves["pbgd3"][LAM] is gaussian
     for key, row in frame.iterrows():

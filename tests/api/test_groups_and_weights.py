@@ -21,10 +21,8 @@ LEARNERS = [gp.PBGD(model=PLAIN, variant=3, C=1.0), gp.MinCq(model=FAN), gp.KLVo
 
 
 def test_whole_weights_give_the_posterior_of_repeated_rows_and_the_plain_risk():
-    post, exact = (
-        gp.sample((X, Y), 0.5, model=PLAIN, sample_weight=WEIGHTS, **RUN),
-        Arcs(X[COPIES], Y[COPIES]),
-    )
+    post = gp.sample((X, Y), 0.5, model=PLAIN, sample_weight=WEIGHTS, **RUN)
+    exact = Arcs(X[COPIES], Y[COPIES])
     assert abs(post.log_z - exact.log_z(0.5)) < 0.3 < abs(post.log_z - Arcs(X, Y).log_z(0.5))
     assert post.risk == pytest.approx(exact.risk(0.5), abs=0.01)
     found = post.certificate()
@@ -39,7 +37,9 @@ def test_estimators_take_weights_as_copies_and_copies_in_a_group_as_one_row(esti
     def scores(fitted):
         return (getattr(fitted, "decision_function", None) or fitted.predict_proba)(X)
 
-    plain, weighted, grouped = fit(...), fit(..., sample_weight=WEIGHTS), fit(SIZES, groups=SIZES)
+    plain = fit(...)
+    weighted = fit(..., sample_weight=WEIGHTS)
+    grouped = fit(SIZES, groups=SIZES)
     assert scores(weighted) == pytest.approx(scores(fit(COPIES)), abs=1e-5)
     assert scores(weighted) != pytest.approx(scores(plain), abs=1e-5)
     assert scores(grouped) == pytest.approx(scores(plain), abs=1e-5)

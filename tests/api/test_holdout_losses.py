@@ -25,7 +25,8 @@ WRONG = rule(X) != Y
 
 
 def assert_chernoff(found, risk, m, high=1.0):
-    q, p = risk / high, found.bound / high
+    q = risk / high
+    p = found.bound / high
     assert (found.risk, found.m, found.method) == (pytest.approx(risk), m, "chernoff")
     assert p > q
     assert m * (q * np.log(q / p) + (1 - q) * np.log((1 - q) / (1 - p))) == pytest.approx(np.log(20))
@@ -33,7 +34,8 @@ def assert_chernoff(found, risk, m, high=1.0):
 
 @pytest.mark.parametrize(("loss", "cost"), [("zero_one", 1), (COSTS, 5)])
 def test_one_class_gets_the_binomial_bound_of_its_own_rows(loss, cost):
-    found, wrong = gp.holdout(rule, (X, Y), loss=loss, given="sick"), WRONG[Y == "sick"]
+    found = gp.holdout(rule, (X, Y), loss=loss, given="sick")
+    wrong = WRONG[Y == "sick"]
     assert (found.m, found.to_dict()["given"]) == (len(wrong), "sick")
     assert found.bound == pytest.approx(cost * beta.ppf(0.95, wrong.sum() + 1, (~wrong).sum()))
 

@@ -18,7 +18,8 @@ RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame({"a": RNG.normal(size=120), "b": RNG.normal(size=120), "w": RNG.uniform(0.5, 2, 120)})
 TABLE["patient"] = RNG.integers(60, size=120)
 TABLE["y"] = np.where(TABLE.a + RNG.normal(size=120) > 0, "ill", "well")
-X, Y = TABLE[["a", "b"]].to_numpy(), TABLE.y.to_numpy()
+X = TABLE[["a", "b"]].to_numpy()
+Y = TABLE.y.to_numpy()
 RUN = {"chains": 2, "particles": 8, "progress": False}
 DRAWS = {"draws": 3, **RUN}
 COLUMNS = {"target": "y", "groups": "patient", "sample_weight": "w"}
@@ -53,7 +54,8 @@ def made(name):
 @pytest.mark.parametrize("name", CASES)
 def test_a_result_is_verified_to_its_own_certificate(name):
     result, data = made(name)
-    found, stated = gp.verify(result, data), result.certificate()
+    found = gp.verify(result, data)
+    stated = result.certificate()
     assert found.bound == pytest.approx(stated.bound, rel=1e-12)
     assert (found.m, found.ledger, found.guaranteed) == (stated.m, stated.ledger, True)
     assert ("log Zhat is taken from the file" in str(found)) == ("sum" not in name)
@@ -113,7 +115,8 @@ UNREAD = re.compile(r"\.sampling\.(?!statistics\.risk|exact_weights)|\.provenanc
 @pytest.mark.parametrize("name", ["table", "certified", "ranking", "sum", "mixed sums"])
 def test_every_edited_number_is_caught(name):
     result, data = made(name)
-    tried, missed = set(), set()
+    tried = set()
+    missed = set()
     for path, record in edits(result._record):
         if not UNREAD.search(path):
             tried.add(path)
@@ -151,11 +154,13 @@ def test_other_draws_and_an_unpaid_model_are_caught():
 
 def test_an_energy_may_differ_only_by_a_row_that_is_nearly_tied():
     plain = gp.Linear(standardize=False, intercept=False)
-    rows, labels = np.array([[1.0, 1.0], [1.0, 0.0], [-1.0, 0.5]] * 4), np.array([1, 1, 0] * 4)
+    rows = np.array([[1.0, 1.0], [1.0, 0.0], [-1.0, 0.5]] * 4)
+    labels = np.array([1, 1, 0] * 4)
     post = gp.sample((rows, labels), 0.0, model=plain, chains=1, draws=1, particles=8, progress=False)._record
 
     def stating_no_error(lead):
-        training, draws = setup.Training(rows, labels, np.arange(12)), {"w": np.array([[[1.0, lead - 1]]])}
+        training = setup.Training(rows, labels, np.arange(12))
+        draws = {"w": np.array([[[1.0, lead - 1]]])}
         zeros = np.zeros((1, 1))
         sampling = dataclasses.replace(post.sampling, statistics={"risk": zeros})
         return gp.Posterior(

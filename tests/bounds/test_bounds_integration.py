@@ -25,7 +25,8 @@ def ladder(rungs):
 
 @pytest.mark.parametrize("rungs", [8, 15, 30, 60])
 def test_error_estimate_covers_the_error_without_dwarfing_it(rungs):
-    lams, at = ladder(rungs), np.linspace(0, 5, 301)
+    lams = ladder(rungs)
+    at = np.linspace(0, 5, 301)
     log_z, error = thermodynamic_integration(lams, *exact(lams)[1:], M, at=at)
     actual = np.abs(log_z - exact(at)[0])
     assert np.all(actual <= error + 1e-12)
@@ -43,7 +44,8 @@ def test_rule_is_of_fourth_order_and_beats_the_trapezoid():
 
 def test_a_cubic_is_integrated_exactly_between_rungs():
     risk = np.polynomial.Polynomial([0.5, -0.2, 0.03, -0.01])
-    lams, at = np.array([0, 0.3, 1.1, 2]), np.array([2, 0, 0.7, 0.7, 0.3, 1.9])
+    lams = np.array([0, 0.3, 1.1, 2])
+    at = np.array([2, 0, 0.7, 0.7, 0.3, 1.9])
     log_z, error = thermodynamic_integration(lams, risk(lams), -risk.deriv()(lams) / M, M, at=at)
     np.testing.assert_allclose(log_z, -M * risk.integ()(at), rtol=1e-12)
     assert error.max() < 1e-10

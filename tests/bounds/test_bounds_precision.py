@@ -20,12 +20,14 @@ def many_digits():
 
 
 def exact_kl(q, p):
-    q, p = mp.mpf(q), mp.mpf(p)
+    q = mp.mpf(q)
+    p = mp.mpf(p)
     return sum(a * mp.log(a / c) if c else mp.inf for a, c in ((q, p), (1 - q, 1 - p)) if a)
 
 
 def assert_inverses(q, budget):
-    upper, lower = b.kl_upper(q, budget), b.kl_lower(q, budget)
+    upper = b.kl_upper(q, budget)
+    lower = b.kl_lower(q, budget)
     assert 0 <= lower <= q <= upper <= 1
     assert upper == 1 or exact_kl(q, upper) >= budget
     assert lower == 0 or exact_kl(q, lower) >= budget
@@ -88,7 +90,8 @@ def test_joint_c_bound_against_a_grid_over_its_region(e, d, kl, m):
     budget = (2 * kl + math.log((b.xi(m) + m) / 0.05)) / m
     es, ds = np.meshgrid(*(np.linspace(b.kl_lower(x, budget), b.kl_upper(x, budget), 700) for x in (e, d)))
     inside = (rel_entr(e, es) + rel_entr(d, ds) + rel_entr(1 - e - d, 1 - es - ds) <= budget) & (ds < 0.5)
-    es, ds = es[inside], ds[inside]
+    es = es[inside]
+    ds = ds[inside]
     best = np.max(1 - np.maximum(0, 1 - 2 * es - ds) ** 2 / (1 - 2 * ds))
     assert best <= b.c_bound_joint(e, d, kl, m, 0.05) <= best * 1.01
 

@@ -54,7 +54,8 @@ def test_bounds_fall_with_risk_and_kl_and_rise_with_confidence(name, risk, kl, m
 @seeded
 @given(units, kls, sizes, deltas, lams)
 def test_order_of_the_global_bounds(risk, kl, m, delta, c):
-    seeger, catoni = b.seeger(risk, kl, m, delta), b.catoni(risk, kl, m, delta, c)
+    seeger = b.seeger(risk, kl, m, delta)
+    catoni = b.catoni(risk, kl, m, delta, c)
     assert risk <= seeger
     assert at_most(seeger, b.mcallester(risk, kl, m, delta))
     assert at_most(b.seeger(risk, kl, 2 * m, delta), seeger)
@@ -122,7 +123,8 @@ def test_zero_weights():
     assert b.mixture_kl([1, 0], [0.5, 0.5], [2, math.inf]) == pytest.approx(2 + math.log(2))
     assert b.mixture_kl([0.5, 0.5], [1, 0], [2, 2]) == math.inf
     assert b.local_weights([1, 0], [-9000, -1], [-1, -1]).tolist() == [1, 0]
-    curves, rest = ([-40, -9], [-4, -1]), (1000, 0.5, 0.03, 0.05)
+    curves = ([-40, -9], [-4, -1])
+    rest = (1000, 0.5, 0.03, 0.05)
     assert b.partially_local([1, 0], [1, 0], *curves, *rest) == pytest.approx(b.local(-40, -4, *rest))
     assert b.partially_local([0, 1], [1, 0], *curves, *rest) == 1
     assert b.two_step([0, 1], [1, 0], *curves, [-30, -7], [-5, -2], *rest, 0.1) == 1
@@ -155,7 +157,9 @@ def test_quasi_uniform_keeps_the_vote_and_the_c_bound(seed, n, share):
 @given(st.lists(units, min_size=1, max_size=8), kls, sizes, deltas)
 def test_vote_certificates_exceed_the_empirical_risk_of_the_vote(erring_mass, kl, m, delta):
     w = np.array(erring_mass)
-    risk, e, d = w.mean(), (w**2).mean(), (2 * w * (1 - w)).mean()
+    risk = w.mean()
+    e = (w**2).mean()
+    d = (2 * w * (1 - w)).mean()
     vote = (w >= 0.5).mean()
     assert vote <= b.c_bound_moments(risk, d, kl, m, delta) <= 1
     assert vote <= b.c_bound_joint(e, d, kl, m, delta) <= 1

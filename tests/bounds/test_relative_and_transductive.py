@@ -58,7 +58,9 @@ def test_a_huge_batch_is_near_the_inductive_bound():
 
 def test_the_exact_chances_of_failing():
     """The controls claim 1,000 times as many examples as there are."""
-    m, chances, delta = 40, [0.2, 0.3, 0.5], 0.2
+    m = 40
+    chances = [0.2, 0.3, 0.5]
+    delta = 0.2
     counts = [(w, b) for w in range(m + 1) for b in range(m + 1 - w)]
 
     def relative(claimed):

@@ -11,7 +11,8 @@ from gibbspost.calibration import pool
 from gibbspost.calibration import search as calibrating
 from gibbspost.models.losses.ranking import misranked_under
 
-ROWS, NOISE = 320, 3.0
+ROWS = 320
+NOISE = 3.0
 OPTIONS = {"model": gp.Linear(prior_scale=10), "loss": "squared", "chains": 2, "draws": 50, "progress": False}
 
 
@@ -121,7 +122,8 @@ def test_with_dummies_alone_the_fitted_values_set_lam():
 
 def test_drop_first_gives_the_differences_of_least_squares():
     X, y = with_a_factor()
-    X["other"], model = gaussian_rows(1)[0][:, 0], gp.Linear(prior_scale=10, drop_first=True)
+    X["other"] = gaussian_rows(1)[0][:, 0]
+    model = gp.Linear(prior_scale=10, drop_first=True)
     summary = gp.sample((X, y), 50.0, **OPTIONS | {"model": model}).summary()
     design = np.column_stack([X["x"], X["kind"] == "b", X["other"], np.ones(ROWS)])
     assert list(summary.index) == ["w[x]", "w[kind=b]", "w[other]", "w[intercept]"]
@@ -144,7 +146,8 @@ def test_groups_are_resampled_whole_and_rows_keep_their_weights(reweighted, monk
     X, y = (np.repeat(values[:80], 4, axis=0) for values in gaussian_rows(0))
     residuals = y - np.c_[X, np.ones(ROWS)] @ np.linalg.lstsq(np.c_[X, np.ones(ROWS)], y)[0]
     weights = np.full(ROWS, 10.0)
-    y[:4], weights[:4] = 1000, 0
+    y[:4] = 1000
+    weights[:4] = 0
     post = gp.calibrate((X, y), groups=np.arange(ROWS) // 4, sample_weight=weights, bootstraps=100, **OPTIONS)
     assert 1 / 1.5 < 10 * post.lam * 2 * residuals.var() < 1.5
 
@@ -155,7 +158,8 @@ def threshold_prior():
 
 def test_a_threshold_is_calibrated_without_its_hyperparameter():
     X, y = gaussian_rows(0)
-    data, options = (X[:, :1], y > 2), OPTIONS | {"loss": "zero_one"}
+    data = (X[:, :1], y > 2)
+    options = OPTIONS | {"loss": "zero_one"}
     post = gp.calibrate(data, **options | {"model": gp.Model(threshold_prior, lambda t, X: X[:, 0] - t)})
     summary = post.summary()
     assert summary.loc["threshold", "coverage"] == post.coverage == pytest.approx(0.95, abs=0.008)
@@ -166,11 +170,9 @@ def test_a_threshold_is_calibrated_without_its_hyperparameter():
 
 def test_one_sort_ranks_under_many_weights():
     rng = np.random.default_rng(0)
-    scores, y, weights = (
-        rng.integers(4, size=(5, 12)).astype(float),
-        np.arange(12) % 2,
-        rng.integers(3, size=(6, 12)),
-    )
+    scores = rng.integers(4, size=(5, 12)).astype(float)
+    y = np.arange(12) % 2
+    weights = rng.integers(3, size=(6, 12))
     pairs = (weights * y)[:, :, None] * (weights * (1 - y))[:, None, :]
     wrong = np.einsum("sij,nij->sn", pairs, scores[:, :, None] <= scores[:, None, :])
     np.testing.assert_allclose(misranked_under(weights, scores, y), wrong / pairs.sum(axis=(1, 2))[:, None])

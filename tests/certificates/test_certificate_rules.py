@@ -41,7 +41,8 @@ def test_the_energy_covers_every_row_scaled_by_the_reserve(post):
 
 
 def test_the_bound_uses_the_certified_rows_and_the_whole_energy(post):
-    w, certificate = post.draws["w"], post.certificate()
+    w = post.draws["w"]
+    certificate = post.certificate()
     everywhere = Arcs(features(COLUMN), y).errors_of(w).mean()
     certified = Arcs(features(COLUMN)[CERTIFIED], y[CERTIFIED]).errors_of(w).mean()
     assert (post.m, certificate.m) == (48, 38)
@@ -146,7 +147,8 @@ def test_a_few_chains_that_disagree_strongly_still_get_a_vote_bound(post):
 
 
 def test_the_vote_pays_for_its_choice_of_bound(post):
-    vote, share = post.certificate(of="vote"), 0.05 / 3
+    vote = post.certificate(of="vote")
+    share = 0.05 / 3
     facts = vote.to_dict()
     expected = {
         "factor_two": min(2 * post.certificate(share).bound, 1),
@@ -175,15 +177,18 @@ def test_one_chain_allows_only_the_factor_two():
 
 @pytest.mark.parametrize(("flip", "lam"), [(0.03, 1.0), (0.5, 2.0)])
 def test_the_bounds_cover_the_true_risks(flip, lam):
-    trials, delta = 40, 0.2
+    trials = 40
+    delta = 0.2
     angles = np.linspace(0, 2 * np.pi, 720, endpoint=False) + 0.001
     fresh = np.column_stack([np.cos(angles), np.sin(angles)])
-    misses, vote_bounds = np.zeros(3), []
+    misses = np.zeros(3)
+    vote_bounds = []
     for trial in range(trials):
         fit = tiny(noisy_halfplane(flip=flip, seed=trial), lam, seed=trial, chains=4, draws=10)
         gibbs_risk = halfplane_risk(fit.draws["w"], flip).mean()
         vote_risk = flip + (1 - 2 * flip) * np.mean(fit.predict(fresh) != np.sign(fresh[:, 0]))
-        gibbs, vote = fit.certificate(delta), fit.certificate(delta, of="vote")
+        gibbs = fit.certificate(delta)
+        vote = fit.certificate(delta, of="vote")
         misses += [gibbs.bound < gibbs_risk, vote.bound < vote_risk, gibbs.risk < gibbs_risk]
         vote_bounds.append(vote.bound)
     allowed = stats.binom.ppf(0.999, trials, delta)
@@ -211,9 +216,11 @@ def test_ten_rows_work_with_the_defaults():
 
 
 def test_a_kernel_draws_each_test_value_from_its_conditional():
-    rows, labels = np.arange(10.0)[:, None], np.repeat([1, -1], 5)
+    rows = np.arange(10.0)[:, None]
+    labels = np.repeat([1, -1], 5)
     fit = tiny((rows, labels), 3.0, model=gp.Kernel(gamma=0.5, standardize=False), draws=200)
-    gram, cross = np.exp(-0.5 * (rows - rows.T) ** 2), np.exp(-0.5 * (rows[:, 0] + 1.5) ** 2)
+    gram = np.exp(-0.5 * (rows - rows.T) ** 2)
+    cross = np.exp(-0.5 * (rows[:, 0] + 1.5) ** 2)
     mean = fit.scores(rows) @ np.linalg.solve(gram, cross)
     chance = stats.norm.cdf(mean / np.sqrt(1 - cross @ np.linalg.solve(gram, cross))).mean()
     assert abs(chance - (mean > 0).mean()) > 0.05

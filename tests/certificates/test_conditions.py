@@ -17,7 +17,8 @@ from tests.exact import noisy_halfplane
 from tests.finite_classes import Thresholds, noisy_threshold
 from tests.sampling.support import PLAIN, TINY, problem_of, tiny
 
-DATA, HONEST = noisy_threshold(200, 0), Thresholds([0.3, 0.5, 0.7]).model
+DATA = noisy_threshold(200, 0)
+HONEST = Thresholds([0.3, 0.5, 0.7]).model
 SORTED_COINS = DATA[0], np.repeat([-1, 1], 100)
 
 
@@ -121,6 +122,7 @@ def test_a_checkpoint_tells_apart_priors_whose_draws_have_the_same_energies():
 
         return problem_of(noisy_halfplane(), gp.Model(prior, lambda w, X: X @ w))
 
-    narrow, wide = problem(1.0), problem(3.0)
+    narrow = problem(1.0)
+    wide = problem(3.0)
     assert not np.array_equal(probe(narrow.target), probe(wide.target))
     assert any("log_prob" in line for line in narrow.setup.terms.assumptions)

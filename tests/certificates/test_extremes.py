@@ -41,7 +41,8 @@ def test_certify_passes_over_a_prior_whose_certified_rows_have_no_weight():
 @pytest.mark.parametrize("model", [gp.Kernel(gamma=4.0), gp.LearnedPrior(gp.Kernel(gamma=4.0))], ids=repr)
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_kernel_with_a_score_for_each_class_draws_as_predict_proba_says(model, classes):
-    data, loss = (X, np.arange(60) % classes), gp.Loss("zero_one", task="multiclass")
+    data = (X, np.arange(60) % classes)
+    loss = gp.Loss("zero_one", task="multiclass")
     post = gp.sample(data, 0.0, model=model, loss=loss, **{**RUN, "particles": 8, "moves": 0})
     far = np.full((3000, 2), [3.0, -3.0])
     shares = np.bincount(post.predict_gibbs(far, seed=0), minlength=classes) / len(far)

@@ -31,7 +31,8 @@ def post():
 
 
 def test_the_draws_bound_is_seegers_at_its_own_risk_and_khat(post):
-    found, errors = post.certificate(of="draw"), (post.predict_draw(X) != Y).sum()
+    found = post.certificate(of="draw")
+    errors = (post.predict_draw(X) != Y).sum()
     khat = -post.log_z - 0.5 * errors
     assert found.bound == pytest.approx(bounds.seeger(errors / 120, max(khat, 0), 120, 0.05))
     assert post.evaluate((X, Y)).draw_risk == pytest.approx(errors / 120)
@@ -48,7 +49,9 @@ def test_the_draw_answers_alike_row_by_row_and_after_saving(post, tmp_path):
 
 def test_only_a_pick_in_proportion_to_zhat_is_unbiased():
     """Each chain is one draw of a fair coin. The weight exp(-Khat) must give either side half of the mass."""
-    rng, energy, mass = np.random.default_rng(0), np.array([0.0, 3.0]), np.zeros((2, 2))
+    rng = np.random.default_rng(0)
+    energy = np.array([0.0, 3.0])
+    mass = np.zeros((2, 2))
     for sides in rng.integers(2, size=(3000, 2)):
         log_z = -energy[sides]
         for rule, chain in enumerate((pick_chain(log_z, rng), 0)):
@@ -59,11 +62,13 @@ def test_only_a_pick_in_proportion_to_zhat_is_unbiased():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_mixtures_draw_pays_the_ratio_of_its_chance_to_its_prior(seed):
-    models, prior = [cuts(0), cuts(0, 9)], np.array([0.1, 0.9])
+    models = [cuts(0), cuts(0, 9)]
+    prior = np.array([0.1, 0.9])
     mixture = gp.select((X, Y), models, weights=prior, lam=0.2, draws=2, seed=seed)
     found = mixture.certificate(of="draw")
     index = found.to_dict()["model_index"]
-    voter, votes = mixture.posteriors[index].draws["voter"][0, 0], [h(X) for h in models[index].classifiers]
+    voter = mixture.posteriors[index].draws["voter"][0, 0]
+    votes = [h(X) for h in models[index].classifiers]
     weights = np.exp(-0.2 * (np.array(votes) != Y).sum(axis=1))
     ratio = mixture.weights[index] / prior[index] * weights[voter] / weights.mean()
     assert found.kl == pytest.approx(max(np.log(ratio), 0))
@@ -79,14 +84,16 @@ def test_a_draw_from_a_sweep_pays_once_for_its_lam(model):
 
 
 def test_a_class_under_costs_with_groups_and_weights_is_a_mean_over_its_groups():
-    groups, weights = np.arange(120) % 50, np.linspace(0.5, 2, 120)
+    groups = np.arange(120) % 50
+    weights = np.linspace(0.5, 2, 120)
     post = gp.sample((X, Y), 0.5, model=PLAIN, groups=groups, sample_weight=weights, **RUN)
     named = post.predict_draw(X)
     energy = (weights * (named != Y) / np.bincount(groups)[groups]).sum()
     for label in (0, 1, None):
         rows = np.ones(120, bool) if label is None else label == Y
         means = [MATRIX[Y, named][rows & (groups == group)].mean() for group in set(groups[rows])]
-        found, top = post.certificate(of="draw", loss=COSTS, given=label), MATRIX[Y[rows]].max()
+        found = post.certificate(of="draw", loss=COSTS, given=label)
+        top = MATRIX[Y[rows]].max()
         assert (found.m, found.risk) == (len(means), pytest.approx(np.mean(means)))
         assert found.kl == pytest.approx(max(-post.log_z - 0.5 * energy, 0), abs=1e-4)
         assert found.bound == pytest.approx(top * bounds.seeger(found.risk / top, found.kl, found.m, 0.05))

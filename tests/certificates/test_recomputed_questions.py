@@ -39,14 +39,16 @@ def test_the_vote_on_one_class_uses_the_pairs_of_that_class(label):
 
 @pytest.mark.parametrize("least", [-2, 0, 2])
 def test_a_votes_cost_doubles_only_the_excess_over_the_least_cost(least):
-    post, loss = gp.sample((X, Y), 0.5, model=CUTS), gp.Loss.costs(np.array([[0, 1], [3, 0]]) + least)
+    post = gp.sample((X, Y), 0.5, model=CUTS)
+    loss = gp.Loss.costs(np.array([[0, 1], [3, 0]]) + least)
     gibbs, vote = (post.certificate(of=of, loss=loss).bound for of in ("gibbs", "vote"))
     assert vote == pytest.approx(least + 2 * (gibbs - least))
 
 
 @pytest.mark.parametrize("asked", [{}, {"given": 1}, {"given": 0, "of": "draw"}], ids=str)
 def test_c_is_the_same_whatever_the_certified_rows_show(asked):
-    noisy, certified = X.copy(), permutation(400, 0)[200:]
+    noisy = X.copy()
+    certified = permutation(400, 0)[200:]
     noisy[certified] = RNG.normal(size=(200, 2))
     clean, spoiled = (
         gp.sample((rows, Y), 0.0, model=gp.LearnedPrior(PLAIN), **RUN).certificate(method="catoni", **asked)

@@ -36,7 +36,8 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def command(capsys):
     def run(*argv, status=0):
-        returned, printed = cli.main(argv), capsys.readouterr()
+        returned = cli.main(argv)
+        printed = capsys.readouterr()
         assert returned == status, printed.err
         return printed
 
@@ -250,7 +251,8 @@ def test_a_saved_draw_is_bounded_on_one_class_predicts_and_is_verified(command):
         "--json",
     ]
     shown = strict(command("sample", *fitting, *options).out)
-    saved, bound = gp.load("model.nc"), shown["given"]["draw"]
+    saved = gp.load("model.nc")
+    bound = shown["given"]["draw"]
     assert (shown["m"], bound["split_seed"]) == (24, 4)
     assert bound["bound"] == saved.certificate(of="draw", given="no").bound
     assert shown["draw_certificate"]["bound"] == saved.certificate(of="draw").bound

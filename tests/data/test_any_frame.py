@@ -33,7 +33,8 @@ LIBRARIES = {
 
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_any_frame_is_read_as_pandas_would_be_and_matched_by_name(library):
-    convert, expected = LIBRARIES[library], prepare(read(FRAME, target="y"))
+    convert = LIBRARIES[library]
+    expected = prepare(read(FRAME, target="y"))
     for data in (read(convert(FRAME), target="y"), read((convert(FRAME.drop(columns="y")), FRAME.y))):
         found = prepare(data)
         assert found.schema.columns == expected.schema.columns
@@ -68,7 +69,8 @@ def test_unencoded_rows_may_be_anything_with_a_length():
 
 
 def test_a_named_parquet_index_is_a_column_and_a_row_count_is_not(tmp_path):
-    path, frame = tmp_path / "t.parquet", FRAME[["size ", "colour", "y"]]
+    path = tmp_path / "t.parquet"
+    frame = FRAME[["size ", "colour", "y"]]
     for stored in (
         frame.set_index("size "),
         frame.set_index(["size ", "colour"]),

@@ -9,7 +9,8 @@ FRAME = pd.DataFrame({"a": [1.5, 2.0, 3.0], "b": [4, 5, 6], "y": [0.1, 0.2, 0.4]
 
 @pytest.mark.parametrize("m", [1, 2, 3])
 def test_a_model_that_fits_nothing_takes_a_few_rows_of_an_array_or_a_frame(m):
-    X, y = FRAME[["a", "b"]].to_numpy()[:m], FRAME.y[:m]
+    X = FRAME[["a", "b"]].to_numpy()[:m]
+    y = FRAME.y[:m]
     for rows in (read((X, y), task="regression"), read(FRAME[:m], target="y", task="regression")):
         data = prepare(rows, fits=False)
         assert data.X.tolist() == X.tolist()

@@ -40,7 +40,8 @@ TEXTS = [
 @pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.coo_array])
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda estimator: type(estimator).__name__)
 def test_an_estimator_takes_sparse_rows_as_it_takes_dense_ones(estimator, form):
-    dense, found = clone(estimator).fit(X, Y), clone(estimator).fit(form(X), Y)
+    dense = clone(estimator).fit(X, Y)
+    found = clone(estimator).fit(form(X), Y)
     assert get_tags(found).input_tags.sparse
     assert found.certificate() == dense.certificate()
     np.testing.assert_array_equal(found.predict(form(X)), dense.predict(X))
@@ -49,7 +50,8 @@ def test_an_estimator_takes_sparse_rows_as_it_takes_dense_ones(estimator, form):
 
 @pytest.mark.parametrize("remedy", [SparseRandomProjection, HashingVectorizer])
 def test_the_remedy_for_too_many_columns_works_as_it_is_written(remedy):
-    wide, learner = HashingVectorizer(n_features=2**17), gp.PBGD(model=gp.Linear(standardize=False))
+    wide = HashingVectorizer(n_features=2**17)
+    learner = gp.PBGD(model=gp.Linear(standardize=False))
     with pytest.raises(ValueError, match="131,072 columns") as refusal:
         make_pipeline(wide, learner).fit(TEXTS, SPAM)
     step = eval(re.search(rf"{remedy.__name__}\(.*?\)", str(refusal.value))[0])
@@ -63,7 +65,8 @@ def test_the_remedy_for_too_many_columns_works_as_it_is_written(remedy):
 
 
 def test_rows_that_would_not_fit_in_memory_are_refused_before_they_are_made_dense():
-    rows, labels = sparse.csr_array((1_000_000, 100_000)), np.arange(1_000_000) % 2
+    rows = sparse.csr_array((1_000_000, 100_000))
+    labels = np.arange(1_000_000) % 2
     for fit in (gp.PBGD().fit, gp.GibbsClassifier().fit, lambda *data: gp.sample(data)):
         with pytest.raises(ValueError, match=r"sparse 1,000,000 × 100,000 matrix.*SparseRandomProjection"):
             fit(rows, labels)
@@ -132,7 +135,8 @@ def test_sparse_features_are_the_dense_ones(standardize, intercept, size):
     columns = np.array([4, 0, 1, 5])
     scaling = fit_scaling(rows[:30, columns], standardize=standardize, center=intercept)
     features = LinearFeatures(columns, scaling, intercept, ())
-    found, expected = np.asarray(features.unit(SparseRows.of(sparse.csr_array(rows)))), features.unit(rows)
+    found = np.asarray(features.unit(SparseRows.of(sparse.csr_array(rows))))
+    expected = features.unit(rows)
     np.testing.assert_allclose(found, expected, atol=1e-14)
     np.testing.assert_array_equal(found.any(axis=1), expected.any(axis=1))
 

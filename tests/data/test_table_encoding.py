@@ -9,7 +9,8 @@ from gibbspost.data import permutation, prepare, read
 pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("split_by_place")]
 
 M = 100
-FIT, CERTIFIED = permutation(M, 0)[:10], permutation(M, 0)[10:]
+FIT = permutation(M, 0)[:10]
+CERTIFIED = permutation(M, 0)[10:]
 
 
 def table(**extra):
@@ -43,7 +44,8 @@ def test_certified_rows_cannot_change_the_encoding(tmp_path, through_file):
     if through_file:
         before.to_csv(tmp_path / "before.csv", index=False)
         after.to_csv(tmp_path / "after.csv", index=False)
-        before, after = tmp_path / "before.csv", tmp_path / "after.csv"
+        before = tmp_path / "before.csv"
+        after = tmp_path / "after.csv"
     one = fit(before)
     with pytest.warns(UserWarning, match=r"'5\+'.*count as missing"):
         other = fit(after)
@@ -90,9 +92,11 @@ def test_numeric_tables_equal_their_arrays_exactly(tmp_path, form):
     y = np.arange(M) % 2
     data = pd.DataFrame(X, columns=list("abcde")).assign(y=y)
     if form != "frame":
-        frame, data = data, tmp_path / f"t.{form}"
+        frame = data
+        data = tmp_path / f"t.{form}"
         (frame.to_parquet if form == "parquet" else frame.to_csv)(data, index=False)
-    from_table, from_arrays = fit(data), prepare(read((X, y)))
+    from_table = fit(data)
+    from_arrays = prepare(read((X, y)))
     np.testing.assert_array_equal(from_table.X, X)
     np.testing.assert_array_equal(from_table.split.fit_rows, from_arrays.split.fit_rows)
     np.testing.assert_array_equal(from_table.schema.encode(X), X)

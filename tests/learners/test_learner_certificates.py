@@ -38,8 +38,11 @@ def theorems(fitted):
 @pytest.mark.parametrize("groups", [None, np.array([0, 1, 0, 2, 3, 4, 1, 1])], ids=["rows", "groups"])
 def test_compressed_moments_match_a_sum_over_signed_voters(groups):
     rng = np.random.default_rng(0)
-    m, own, example = 5, np.array([3, -1, 0, 1, -1, 4, 2]), np.arange(5) if groups is None else groups
-    margins, posterior = rng.uniform(-1, 1, (len(example), 7)), rng.dirichlet(np.ones(14)).reshape(2, 7)
+    m = 5
+    own = np.array([3, -1, 0, 1, -1, 4, 2])
+    example = np.arange(5) if groups is None else groups
+    margins = rng.uniform(-1, 1, (len(example), 7))
+    posterior = rng.dirichlet(np.ones(14)).reshape(2, 7)
     voters = [
         (posterior[s, j], (1 - sign * margins[:, j]) / 2, example[max(own[j], 0)])
         for (s, sign), j in product(enumerate((1, -1)), range(7))
@@ -66,7 +69,8 @@ def test_compressed_moments_match_a_sum_over_signed_voters(groups):
 )
 def test_memorised_rows_earn_nothing(learner):
     rng = np.random.default_rng(0)
-    X, y = np.arange(60.0)[:, None], rng.permutation([-1, 1] * 30)
+    X = np.arange(60.0)[:, None]
+    y = rng.permutation([-1, 1] * 30)
     fitted = clone(learner).set_params(model=NARROW).fit(X, y)
     assert fitted.evaluate(X, y).vote_risk == 0
     assert fitted.evaluate(X, y).gibbs_risk < 0.499
@@ -112,9 +116,12 @@ def test_each_vote_bound_is_recomputed_from_the_certified_rows():
     options = {"model": Stumps(1), "reserve": 100}
 
     fitted = MinCq(mu=0.8, **options).fit(X, y)
-    margins, pure = votes @ fitted.coef_, fitted.coef_ / np.abs(fitted.coef_).sum()
-    erring, kl = (1 - votes @ pure) / 2, np.abs(pure) @ np.log(4 * np.abs(pure))
-    joint, disagreement = np.mean(erring**2), np.mean(2 * erring * (1 - erring))
+    margins = votes @ fitted.coef_
+    pure = fitted.coef_ / np.abs(fitted.coef_).sum()
+    erring = (1 - votes @ pure) / 2
+    kl = np.abs(pure) @ np.log(4 * np.abs(pure))
+    joint = np.mean(erring**2)
+    disagreement = np.mean(2 * erring * (1 - erring))
     for method, expected in {
         "factor_two": 2 * bounds.seeger(erring.mean(), kl, 1900, 0.05),
         "tandem": bounds.tandem(joint, kl, 1900, 0.05),
@@ -177,14 +184,18 @@ def assert_rare(failures, trials, delta):
 )
 def test_bounds_cover_known_true_risks(learner):
     # The population is finite, so evaluating on all of it gives the true risks.
-    rng, trials, delta = np.random.default_rng(0), 25, 0.1
+    rng = np.random.default_rng(0)
+    trials = 25
+    delta = 0.1
     X, y = problem(300)
     y[:15] *= -1
-    failures, informative = {}, 0
+    failures = {}
+    informative = 0
     for _ in range(trials):
         rows = rng.integers(300, size=200)
         fitted = clone(learner).fit(X[rows], y[rows])
-        true, best = fitted.evaluate(X, y), fitted.certificate(delta, of="vote")
+        true = fitted.evaluate(X, y)
+        best = fitted.certificate(delta, of="vote")
         missed = {name: bound < true.vote_risk for name, bound in best.to_dict()["candidates"].items()}
         missed["gibbs"] = fitted.certificate(delta, of="gibbs").bound < true.gibbs_risk
         missed["best"] = best.bound < true.vote_risk
@@ -211,7 +222,9 @@ def test_bounds_cover_known_true_risks(learner):
     ],
 )
 def test_coin_flips_sorted_by_label_are_not_certified(learner):
-    rng, trials, delta = np.random.default_rng(0), 15, 0.05
+    rng = np.random.default_rng(0)
+    trials = 15
+    delta = 0.05
     failures = 0
     for _ in range(trials):
         fitted = clone(learner).fit(rng.normal(size=(40, 50)), np.sort(rng.choice([-1, 1], 40)))

@@ -62,7 +62,8 @@ class TestEveryLearner:
     def test_evaluate_agrees_with_both_predictors(self, learner):
         X, y = problem()
         fitted = clone(learner).fit(X, y)
-        X, y = np.tile(X, (100, 1)), np.tile(y, 100)
+        X = np.tile(X, (100, 1))
+        y = np.tile(y, 100)
         risks = fitted.evaluate((X, y))
         assert risks == fitted.evaluate(X, y)
         assert risks.vote_risk == (fitted.predict(X) != y).mean()

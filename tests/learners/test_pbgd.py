@@ -38,14 +38,18 @@ def test_gradients_match_automatic_differentiation():
     import jax.numpy as jnp
 
     X, y = problem()
-    rows, m, confidence = unit(X) * y[:, None], len(y), 5.0
-    offsets, shift = rows @ [0.5, -0.2, 0.1], np.array([1.0, 0.3, -0.4])
+    rows = unit(X) * y[:, None]
+    m = len(y)
+    confidence = 5.0
+    offsets = rows @ [0.5, -0.2, 0.1]
+    shift = np.array([1.0, 0.3, -0.4])
 
     def risk(v):
         return jax.scipy.special.ndtr(-(offsets + rows @ v)).mean()
 
     def seeger(v):
-        q, budget = risk(v), (v @ v / 2 + confidence) / m
+        q = risk(v)
+        budget = (v @ v / 2 + confidence) / m
 
         def newton(_, p):
             excess = q * jnp.log(q / p) + (1 - q) * jnp.log((1 - q) / (1 - p)) - budget
@@ -67,7 +71,8 @@ def test_gradients_match_automatic_differentiation():
 @pytest.mark.parametrize("variant", [1, 3])
 def test_the_optimum_matches_a_gradient_free_solver_under_a_stated_prior(variant):
     X, y = problem()
-    mean, scale = np.array([0.5, -1.0, 0.2]), 2.0
+    mean = np.array([0.5, -1.0, 0.2])
+    scale = 2.0
     model = Linear(standardize=False, intercept=False, prior_mean=mean, prior_scale=scale)
     fitted = PBGD(variant=variant, C=0.7 if variant == 3 else None, model=model).fit(X, y)
 
@@ -88,7 +93,8 @@ def test_the_optimum_matches_a_gradient_free_solver_under_a_stated_prior(variant
 @pytest.mark.parametrize("d", [3, 100])
 def test_primal_and_kernel_forms_agree_under_a_linear_kernel(d):
     X, y = problem(20, d)
-    gram, lengths = X @ X.T, np.linalg.norm(X, axis=1)
+    gram = X @ X.T
+    lengths = np.linalg.norm(X, axis=1)
 
     def dual(alpha):
         margins = y * (gram @ alpha) / lengths
@@ -116,7 +122,8 @@ def test_the_rbf_posterior_is_a_kernel_expansion_with_that_kl():
 def test_the_rbf_coefficients_include_the_learned_prior():
     X, y = problem(30)
     fitted = PBGD(variant=2, model=Kernel(gamma=0.5, standardize=False)).fit(X, y)
-    scores, gram = fitted.decision_function(X), np.exp(-0.5 * ((X[:, None] - X) ** 2).sum(axis=2))
+    scores = fitted.decision_function(X)
+    gram = np.exp(-0.5 * ((X[:, None] - X) ** 2).sum(axis=2))
     assert fitted.coef_ @ fitted.coef_ == pytest.approx(scores @ np.linalg.solve(gram, scores))
     assert fitted.risk_ == pytest.approx(ndtr(-y * scores)[permutation(30, 0)[15:]].mean())
 
@@ -155,8 +162,10 @@ def test_variant_2_pays_for_its_seven_priors():
 @pytest.mark.parametrize("model", [Linear(), Stumps(), Kernel()], ids=["linear", "stumps", "rbf"])
 def test_a_learned_prior_ignores_the_certified_rows(model):
     X, y = problem()
-    certified, probe = permutation(60, 0)[30:], problem(seed=2)[0]
-    other_X, other_y = X.copy(), y.copy()
+    certified = permutation(60, 0)[30:]
+    probe = problem(seed=2)[0]
+    other_X = X.copy()
+    other_y = y.copy()
     other_X[certified], other_y[certified] = problem(30, seed=1)
     # At C = 0 the posterior is the prior.
     first, second = (
@@ -191,7 +200,8 @@ def learn_prior_mean(features, signs):
 
 
 def test_the_prior_mean_is_nearly_as_good_as_its_vote_and_of_moderate_length():
-    (X, y), (new, new_y) = problem(400, 10), problem(5000, 10, seed=1)
+    X, y = problem(400, 10)
+    new, new_y = problem(5000, 10, seed=1)
     margins = new_y * (unit(new) @ learn_prior_mean(unit(X), y))
     bayes = math.atan(0.4) / math.pi
     assert ndtr(-margins).mean() < min((margins <= 0).mean() + 0.01, bayes + 0.03)

@@ -48,7 +48,8 @@ def kernel_problem(kind):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_mincq_matches_slsqp(shape, share):
     X, y = problem(*shape)
-    n, means = shape[1], y @ X / len(y)
+    n = shape[1]
+    means = y @ X / len(y)
     mu = share * np.abs(means).mean()
     reference = minimize(
         lambda v: np.mean((X @ v) ** 2),

@@ -113,12 +113,14 @@ def test_a_stopped_run_keeps_its_plan(name, tmp_path):
 
 @pytest.mark.parametrize("name", RUNS)
 def test_a_stopped_run_keeps_its_annealing(name, tmp_path):
-    plain, marked = resume(name, tmp_path), resume(name, tmp_path, ":log_z", lambda log_z: log_z - 1)
+    plain = resume(name, tmp_path)
+    marked = resume(name, tmp_path, ":log_z", lambda log_z: log_z - 1)
     assert np.ravel(marked.log_z - plain.log_z)[-1] == pytest.approx(-1)
 
 
 def test_a_run_that_was_stopped_among_its_draws_keeps_them(tmp_path):
-    expected, post = answers_then("drawing"), resume("drawing", tmp_path)
+    expected = answers_then("drawing")
+    post = resume("drawing", tmp_path)
     assert post.draws["w"].shape == (1, 2 * SAVED_DRAWS, 2)
     assert_agrees({"log_z": post.log_z, "w": post.draws["w"][0, :SAVED_DRAWS:10]}, expected, "drawing")
     # The 0-1 loss ignores the length of w, so this mark leaves the saved energies right.

@@ -8,7 +8,8 @@ from tests.sampling.support import tiny
 
 def test_a_long_prior_mean_is_abbreviated_wherever_it_is_printed():
     rng = np.random.default_rng(0)
-    X, model = rng.standard_normal((48, 8)), gp.Linear(prior_mean=np.arange(1, 10) / 7)
+    X = rng.standard_normal((48, 8))
+    model = gp.Linear(prior_mean=np.arange(1, 10) / 7)
     brief = "Linear(prior_mean=(0.143, 0.286, 0.429, ... 9 numbers))"
     assert str(model) == brief
     assert brief in str(gp.LearnedPrior(model))

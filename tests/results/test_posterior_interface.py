@@ -49,7 +49,8 @@ def test_predictions_follow_the_draws():
     post = tiny((X, y), draws=600)
     rows = np.random.default_rng(0).standard_normal((1100, 2))  # More than one block of rows and of draws.
     scores = post.draws["w"] @ (rows / np.linalg.norm(rows, axis=1, keepdims=True)).T
-    share, labels = (scores > 0).mean(axis=(0, 1)), np.sign(rows[:, 0])
+    share = (scores > 0).mean(axis=(0, 1))
+    labels = np.sign(rows[:, 0])
     np.testing.assert_allclose(post.scores(rows), scores, atol=1e-12)
     np.testing.assert_allclose(post.predict_proba(rows), np.column_stack([1 - share, share]), atol=1e-12)
     clear = share != 0.5
@@ -145,7 +146,8 @@ def test_one_chain_cannot_pass():
 
 
 def test_the_summary(mixed):
-    frame, w = mixed.summary(0.8), mixed.draws["w"].reshape(-1, 2)
+    frame = mixed.summary(0.8)
+    w = mixed.draws["w"].reshape(-1, 2)
     assert list(frame.index) == ["w[x0]", "w[x1]"]
     np.testing.assert_allclose(frame["mean"], w.mean(axis=0))
     np.testing.assert_allclose(frame[["lower", "upper"]].T, np.quantile(w, [0.1, 0.9], axis=0))

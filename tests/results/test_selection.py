@@ -11,9 +11,11 @@ from tests.exact import Arcs, noisy_halfplane
 from tests.finite_classes import Thresholds, noisy_threshold, reserve_rows_for_voters
 
 CLASSES = [Thresholds([0.2, 0.47]), Thresholds(np.linspace(0, 1, 31)), Thresholds([0.1, 0.9])]
-MODELS, PRIOR = [each.model for each in CLASSES], np.array([0.2, 0.5, 0.3])
+MODELS = [each.model for each in CLASSES]
+PRIOR = np.array([0.2, 0.5, 0.3])
 ROWS = noisy_threshold(200, 0)
-PLANE, DATA = gp.Linear(standardize=False, intercept=False), noisy_halfplane()
+PLANE = gp.Linear(standardize=False, intercept=False)
+DATA = noisy_halfplane()
 FIRST_COLUMN = gp.Voters([lambda X: np.sign(X[:, 0]), lambda X: -np.sign(X[:, 0])])
 
 
@@ -39,12 +41,15 @@ def test_the_weights_follow_the_fall_in_free_energy(exact):
 
 
 def test_every_bound_is_evaluated_at_the_weights_that_predict(exact):
-    nu, lam, beta = exact.weights, exact.lam, exact.beta
+    nu = exact.weights
+    lam = exact.lam
+    beta = exact.beta
     inner = [each.weights(ROWS, lam) for each in CLASSES]
     risk = nu @ [weights @ each.errors(ROWS) / 200 for weights, each in zip(inner, CLASSES, strict=True)]
     kl = stats.entropy(nu, PRIOR) + nu @ [stats.entropy(weights, np.ones(len(weights))) for weights in inner]
     assert exact.evaluate(ROWS).gibbs_risk == pytest.approx(risk)
-    share, ends = 0.05 / (4 * len(catoni_grid(200))), (log_z(lam), log_z(beta))
+    share = 0.05 / (4 * len(catoni_grid(200)))
+    ends = (log_z(lam), log_z(beta))
     inside = [log_z(value) for value in bounds.two_step_temperatures(lam, beta)]
     expected = {
         "seeger": bounds.seeger(risk, kl, 200, 0.05),
@@ -81,7 +86,9 @@ def test_a_candidates_own_certificate_pays_for_its_prior_weight(exact):
 
 
 def test_a_sampled_mixture_pays_for_the_whole_grid_and_has_only_a_global_guarantee(mixed):
-    found, grid, arcs = mixed.certificate(), catoni_grid(48), Arcs(*DATA)
+    found = mixed.certificate()
+    grid = catoni_grid(48)
+    arcs = Arcs(*DATA)
     assert mixed.lam in grid
     assert found.guaranteed
     assert found.penalty == pytest.approx(np.log(len(grid)))
@@ -95,7 +102,8 @@ def test_a_sampled_mixture_pays_for_the_whole_grid_and_has_only_a_global_guarant
 def test_the_pilots_end_the_annealing_before_the_grid_does(monkeypatch):
     from gibbspost.api import select as selecting
 
-    tops, sweep_problem = [], selecting.sweep_problem
+    tops = []
+    sweep_problem = selecting.sweep_problem
 
     def recording(problem, top, *rest):
         tops.append(top)

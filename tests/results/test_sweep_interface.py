@@ -15,7 +15,8 @@ from tests.finite_classes import Thresholds, noisy_threshold, reserve_rows_for_v
 
 PLANE = gp.Linear(standardize=False, intercept=False)
 DATA = noisy_halfplane()
-VOTERS, ROWS = Thresholds(np.linspace(0, 1, 21)), noisy_threshold(200, 0)
+VOTERS = Thresholds(np.linspace(0, 1, 21))
+ROWS = noisy_threshold(200, 0)
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +30,8 @@ def exact():
 
 
 def test_unsorted_and_repeated_lams_are_read_off_one_ladder(swept):
-    frame, plain = swept.to_frame(), gp.sweep(DATA, [0.4, 1], model=PLANE)
+    frame = swept.to_frame()
+    plain = gp.sweep(DATA, [0.4, 1], model=PLANE)
     assert frame["lam"].tolist() == [1, 0.1, 0, 1, 0.4]
     assert frame.iloc[0].equals(frame.iloc[3].rename(0))
     assert swept.log_z[2] == pytest.approx(0, abs=1e-12)
@@ -70,7 +72,8 @@ def test_every_bound_pays_for_the_choice_of_lam(swept):
 
 
 def test_posterior_continues_at_its_lam_and_pays_for_it(swept):
-    post, arcs = swept.posterior(0.4 * (1 + 1e-7), draws=250), Arcs(*DATA)
+    post = swept.posterior(0.4 * (1 + 1e-7), draws=250)
+    arcs = Arcs(*DATA)
     assert post.lam == 0.4
     assert post.certificate().penalty == pytest.approx(np.log(5))
     assert post.log_z == swept.log_z[4]
@@ -88,8 +91,10 @@ def test_an_exact_posterior_has_the_sweeps_certificate(exact):
 
 
 def test_the_local_search_is_paid_for(exact):
-    found, grid = exact.local_bound(), exact.local_bounds()
-    lam, beta = found.to_dict()["lam"], found.to_dict()["beta"]
+    found = exact.local_bound()
+    grid = exact.local_bounds()
+    lam = found.to_dict()["lam"]
+    beta = found.to_dict()["beta"]
     log_z = VOTERS.log_z(ROWS, lam), VOTERS.log_z(ROWS, beta)
     assert found.guaranteed
     assert found.bound == grid["bound"].min()
@@ -103,7 +108,8 @@ def test_the_local_search_is_paid_for(exact):
 
 
 def test_a_sampled_local_bound_is_an_estimate_that_pays_for_what_it_did_not_reach(swept):
-    found, grid = swept.local_bound(), swept.local_bounds()
+    found = swept.local_bound()
+    grid = swept.local_bounds()
     assert not found.guaranteed
     assert "log Z was sampled" in found.assumptions[0]
     assert (grid["bound"].isna() == (grid["lam"] > 1)).all()
@@ -116,10 +122,14 @@ def test_reserve_rows_enter_a_local_bound_as_part_of_the_prior(monkeypatch):
     """The prior is the Gibbs posterior of the reserve rows at beta, and Q_lam is just another posterior."""
     reserve_rows_for_voters(monkeypatch)
     swept = gp.sweep(ROWS, [1], model=VOTERS.model, reserve=40)
-    certified, lam, beta = swept._record.training.certified, 0.8, 0.2
+    certified = swept._record.training.certified
+    lam = 0.8
+    beta = 0.2
     errors = VOTERS.errors(ROWS, certified)
-    prior, posterior = softmax(-beta * (VOTERS.errors(ROWS) - errors)), VOTERS.weights(ROWS, lam)
-    risk, kl = posterior @ errors / 160, stats.entropy(posterior, prior)
+    prior = softmax(-beta * (VOTERS.errors(ROWS) - errors))
+    posterior = VOTERS.weights(ROWS, lam)
+    risk = posterior @ errors / 160
+    kl = stats.entropy(posterior, prior)
     expected = bounds.local_posterior(risk, kl, np.log(prior @ np.exp(-beta * errors)), 160, lam, beta, 0.05)
     found = swept.local_bound(lam=lam, beta=beta)
     assert (found.m, found.guaranteed) == (160, True)
@@ -151,7 +161,8 @@ def test_the_particles_that_a_sweep_certifies_can_be_had(swept):
 @pytest.mark.parametrize("name", ["exact", "swept"])
 def test_the_printed_local_bound_names_a_posterior_that_can_be_had(name, request):
     sweep = request.getfixturevalue(name)
-    local, text = sweep.local_bound(), " ".join(str(sweep).split())
+    local = sweep.local_bound()
+    text = " ".join(str(sweep).split())
     printed = float(re.search(r"local: posterior\(lam=(.+?)\)", text)[1])
     post = sweep.posterior(printed, draws=250)
     assert post.lam == local.to_dict()["lam"]
@@ -169,7 +180,8 @@ def test_the_printed_local_bound_names_a_posterior_that_can_be_had(name, request
 def test_a_frame_takes_another_delta_and_theorem(swept):
     assert "guaranteed" not in swept.to_frame()
     np.testing.assert_array_equal(swept.to_frame(method="seeger")["bound"], swept.bound)
-    frame, best = swept.to_frame(delta=0.01, method="mcallester"), swept.bound.argmin()
+    frame = swept.to_frame(delta=0.01, method="mcallester")
+    best = swept.bound.argmin()
     assert frame["bound"][best] == swept.certificate(0.01, method="mcallester").bound > swept.bound[best]
     assert frame["guaranteed"].all()
 

@@ -29,16 +29,15 @@ def test_a_cold_run_names_a_lam_that_mixes():
 @pytest.mark.parametrize(("angles", "modes"), [((-1.2, 0, 1.2), 1), ((0, 2.1, 4.2), 3)])
 def test_particles_that_only_lag_behind_tempered_chains_are_no_missed_mode(angles, modes):
     X = np.column_stack([np.cos(angles), np.sin(angles)])
-    target, rng = problem_of((np.vstack([X, -X]), np.repeat([1, 0], 3))).target, np.random.default_rng(0)
+    target = problem_of((np.vstack([X, -X]), np.repeat([1, 0], 3))).target
+    rng = np.random.default_rng(0)
     particles = rng.standard_normal((256, 2))  # They are as far behind as can be.
     tuning = ExactHMC(target).init_tuning(particles, rng).at(30.0)
     plan = Plan.of("exact_hmc", [30.0], [tuning], 0, 1, thinning=5)
 
     def missed(plan):
-        pilot, starts = (
-            PilotResult(plan, particles, np.nan),
-            np.tile([1.0, 0.5 * (modes > 1) + 0.1], (4, 1, 1)),
-        )
+        pilot = PilotResult(plan, particles, np.nan)
+        starts = np.tile([1.0, 0.5 * (modes > 1) + 0.1], (4, 1, 1))
         return draw_from(target, pilot, Run(Seed(0), draws=200), starts, np.zeros(4), 0).missed
 
     assert missed(plan) > 0.3

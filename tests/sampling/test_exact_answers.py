@@ -59,7 +59,8 @@ def test_two_modes_get_their_weights():
     wedges = np.repeat([0.5, 3.0], [13, 11]) + np.linspace(-0.02, 0.02, 24)
     rows = on_circle(np.concatenate([wedges + np.pi / 2 - 0.3, wedges - np.pi / 2 + 0.3]))
     y = np.resize([1, -1], 48)
-    X, lam = rows * y[:, None], 0.4
+    X = rows * y[:, None]
+    lam = 0.4
     arcs = Arcs(X, y)
     first, gap, second = np.diff(arcs.cdf(lam, [0.15, 0.9, 2.6, 3.4]))
     assert min(first, second) > 0.25
@@ -79,7 +80,8 @@ def grid_posterior(loss, lam, mean=(0.0, 0.0), scale=1.0):
     """(points, their posterior weights, log Z) under a Gaussian prior, for a loss of the unit margins."""
     axis = np.linspace(-7, 7, 400)
     z = np.stack(np.meshgrid(axis, axis + 0.013), axis=-1).reshape(-1, 2)
-    w, rows = mean + scale * z, ARCS.rows / np.linalg.norm(ARCS.rows, axis=1, keepdims=True)
+    w = mean + scale * z
+    rows = ARCS.rows / np.linalg.norm(ARCS.rows, axis=1, keepdims=True)
     mass = stats.norm.pdf(z).prod(axis=1) * np.exp(-lam * loss(w @ rows.T).sum(axis=1))
     return w, mass / mass.sum(), np.log(mass.sum() * (axis[1] - axis[0]) ** 2)
 

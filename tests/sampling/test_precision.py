@@ -54,7 +54,8 @@ def test_sums_in_single_precision_serve_a_cold_run_only_if_they_are_whole_number
 
 def test_exact_hmc_gives_a_point_one_energy_whether_or_not_it_moves():
     sampler = ExactHMC(problem_of((X, Y)).target.reweighted(FRACTIONS))
-    rng, tuning = np.random.default_rng(0), unit_tuning(sampler.target).at(0.1)
+    rng = np.random.default_rng(0)
+    tuning = unit_tuning(sampler.target).at(0.1)
     points = sampler.move(sampler.target.draw_prior(rng, 100), tuning, [rng])
     np.testing.assert_allclose(sampler.evaluate(points.z, tuning).energy, points.energy, rtol=1e-14)
 

@@ -71,7 +71,8 @@ def test_the_users_precision_changes_nothing(first, double):
 
 
 def test_no_random_stream_is_used_twice(monkeypatch):
-    opened, open_stream = [], Seed.rng
+    opened = []
+    open_stream = Seed.rng
 
     def recording(seed, *steps):
         rng = open_stream(seed, *steps)

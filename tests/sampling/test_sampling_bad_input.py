@@ -15,7 +15,8 @@ from tests.exact import Arcs, noisy_halfplane
 from tests.sampling.support import assert_matches_arcs, thorough, tiny
 
 # No other test has this width, so a late refusal would have to compile.
-X, y = np.random.default_rng(0).standard_normal((20, 7)), np.resize([0, 1], 20)
+X = np.random.default_rng(0).standard_normal((20, 7))
+y = np.resize([0, 1], 20)
 
 
 def spoilt(value):
@@ -108,7 +109,8 @@ def test_the_pilot_stops_at_its_cap(monkeypatch):
 
 @pytest.mark.parametrize("stage", ["pilot", "sampling"])
 def test_ctrl_c_stops_the_run_and_its_threads(monkeypatch, keyboard, stage):
-    steps, advance = itertools.count(), Progress.advance
+    steps = itertools.count()
+    advance = Progress.advance
 
     def pressing(progress, *arguments, **options):
         if progress._name == stage and next(steps) == 0:

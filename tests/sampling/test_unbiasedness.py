@@ -15,8 +15,12 @@ from gibbspost.sampling.seeds import Seed
 from tests.exact import Arcs, noisy_halfplane
 from tests.sampling.support import misfit, problem_of
 
-DATA, LAM, RUNS, PARTICLES = noisy_halfplane(), 0.4, 3000, 4
-ARCS, PROBLEM = Arcs(*DATA), problem_of(DATA)
+DATA = noisy_halfplane()
+LAM = 0.4
+RUNS = 3000
+PARTICLES = 4
+ARCS = Arcs(*DATA)
+PROBLEM = problem_of(DATA)
 LIMIT = 4.0
 
 
@@ -32,14 +36,17 @@ def plan(target):
 
 def misfits(target, plan):
     """(those of Z, of an indicator and of the indicator at the picked particle; how often runs resampled)."""
-    sampler, seed, runs = find(plan.sampler)(target), Seed(1), range(RUNS)
+    sampler = find(plan.sampler)(target)
+    seed = Seed(1)
+    runs = range(RUNS)
     population = anneal.start(sampler, plan, seed, runs, PARTICLES)
     resampled = []
     for rung in range(1, len(plan.lams)):
         population = anneal.advance(sampler, plan, seed, runs, rung, population)
         resampled.append(np.ptp(population.log_weights, axis=1) == 0)
     picked, log_z = anneal.pick(population, 0.0, [np.random.default_rng(2)] * RUNS, 3)
-    ratio, least = np.exp(log_z - ARCS.log_z(LAM)), ARCS.errors.min() + 1
+    ratio = np.exp(log_z - ARCS.log_z(LAM))
+    least = ARCS.errors.min() + 1
     chance = ARCS.masses(LAM) @ (ARCS.errors <= least)
     weighted = (np.exp(population.log_weights) * (population.energy <= least)).sum(axis=1)
     chosen = ARCS.errors_of(PROBLEM.setup.predictor.draws(picked[:, -1], None)["w"]) <= least
@@ -78,7 +85,8 @@ def test_a_run_whose_draws_are_tempered_with_wrong_weights(target):
     def found(lams):
         plan = replace(pilot.plan, levels=np.column_stack([lams, log_z + np.cos(np.arange(len(lams)))]))
         chains = anneal_and_draw(target, pilot._replace(plan=plan), Run(Seed(1), chains=150, draws=40))
-        ratio, errors = np.exp(chains.log_z - ARCS.log_z(LAM)), chains.draws.energy.mean(axis=1)
+        ratio = np.exp(chains.log_z - ARCS.log_z(LAM))
+        errors = chains.draws.energy.mean(axis=1)
         return misfit(ratio * (errors - ARCS.m * ARCS.risk(LAM)), 0)
 
     assert found(lams) < LIMIT < found(0.8 * lams)

@@ -75,15 +75,18 @@ def test_chains_that_all_start_in_one_mode_are_reported(monkeypatch):
 
 @pytest.mark.parametrize("dim", [2, 100, 400])
 def test_a_mode_that_no_single_coordinate_shows(dim):
-    rng, even = np.random.default_rng(0), np.full((4, 256), 1 / 256)
-    draws, particles = rng.standard_normal((4, 100, dim)), rng.standard_normal((4, 64, dim)).repeat(4, axis=1)
+    rng = np.random.default_rng(0)
+    even = np.full((4, 256), 1 / 256)
+    draws = rng.standard_normal((4, 100, dim))
+    particles = rng.standard_normal((4, 64, dim)).repeat(4, axis=1)
     assert missed_share(draws, particles, even) < 0.02
     particles[:, :64] += 12 / np.sqrt(dim)
     assert missed_share(draws, particles, even) == pytest.approx(0.25, abs=0.05)
 
 
 def test_log_z_of_a_collinear_regression_with_an_unknown_scale():
-    rng, sd = np.random.default_rng(0), np.array([100, 0.03])
+    rng = np.random.default_rng(0)
+    sd = np.array([100, 0.03])
     A = np.c_[np.ones(48), 4000 + np.arange(48)]
     y = rng.standard_normal(48)
 
@@ -126,7 +129,8 @@ def planned():
 
 @pytest.mark.parametrize("moves", [0, 1])
 def test_the_ancestry_gives_the_variance_of_log_z(planned, moves):
-    sampler, plan = planned[0], replace(planned[1], moves=moves * planned[1].moves)
+    sampler = planned[0]
+    plan = replace(planned[1], moves=moves * planned[1].moves)
     population = anneal.start(sampler, plan, Seed(1), range(200), 128)
     for rung in range(1, len(plan.lams)):
         population = anneal.advance(sampler, plan, Seed(1), range(200), rung, population)

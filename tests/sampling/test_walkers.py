@@ -12,7 +12,8 @@ from tests.sampling.support import PLAIN, misfit
 
 
 def test_each_place_alone_is_a_draw_by_weight():
-    weights, runs = np.array([0.6, 0.3, 0.1]), 4000
+    weights = np.array([0.6, 0.3, 0.1])
+    runs = 4000
     z = np.tile(np.arange(3.0)[:, None], (runs, 1, 1))
     population = anneal.Population(
         z, np.zeros((runs, 3)), np.tile(np.log(weights), (runs, 1)), *[np.zeros(runs)] * 5

@@ -172,7 +172,8 @@ def reloaded(trial: Trial) -> Claims:
     post = gp.sample(trial.data, 2.0, draws=DRAWS, **STARVED, **trial.seeds)
     with TemporaryDirectory() as folder:
         post.save(path := f"{folder}/post.nc")
-        loaded, found = gp.load(path), gp.verify(path, trial.data)
+        loaded = gp.load(path)
+        found = gp.verify(path, trial.data)
     yield trial.question("load: draw on one class", loaded, "draw", given=1)
     yield "verify, at the saved delta of 0.05", found, trial.risk(loaded)
 
@@ -202,7 +203,8 @@ GUESSERS = gp.Voters([lambda X, own=own: own[np.searchsorted(_RANKED, X[:, 0])] 
 
 def best_of_many(trial: Trial) -> Claims:
     """At lam = 0 every draw has the same Khat. Keeping the best of them, and paying nothing, is a cheat."""
-    (X, y), post = trial.data, gp.sample(trial.data, 0.0, model=GUESSERS, draws=100, **trial.seeds)
+    X, y = trial.data
+    post = gp.sample(trial.data, 0.0, model=GUESSERS, draws=100, **trial.seeds)
     name, found, risk = trial.question("Voters that guess: draw", post, "draw")
     yield name, found, risk
     drawn = [GUESSERS.classifiers[index] for index in np.unique(post.draws["voter"])]
@@ -295,8 +297,10 @@ def trained(trial: Trial) -> Claims:
 
 def three_classes(trial: Trial) -> Claims:
     """The points above the axis get a class of their own, whose label is never flipped."""
-    (X, y), above = trial.data, POINTS[:, 1] > 0
-    data, run = (X, np.where(X[:, 1] > 0, 2, y)), {"draws": DRAWS, **STARVED, **trial.seeds}
+    X, y = trial.data
+    above = POINTS[:, 1] > 0
+    data = (X, np.where(X[:, 1] > 0, 2, y))
+    run = {"draws": DRAWS, **STARVED, **trial.seeds}
     chances = np.eye(3)[np.where(above, 2, SIDES > 0)]
     chances[~above, :2] = trial.flip + (1 - 2 * trial.flip) * chances[~above, :2]
     results = {

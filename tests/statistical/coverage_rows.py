@@ -123,7 +123,8 @@ def ranked_held_out(trial: Trial) -> Claims:
     def score(X: np.ndarray) -> Any:
         return np.round(X @ [1.0, 0.5])  # Rounding makes ties.
 
-    risk, (data, groups) = ranking_risk(trial, score(POINTS)), in_groups(trial)
+    risk = ranking_risk(trial, score(POINTS))
+    data, groups = in_groups(trial)
     options: dict[str, Any] = {"loss": "auc", "delta": trial.delta}
     yield "holdout: auc", gp.holdout(score, trial.data, **options), risk
     yield "holdout: auc, groups", gp.holdout(score, data, groups=groups, **options), risk

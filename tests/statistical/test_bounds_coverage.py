@@ -62,9 +62,13 @@ CLASSES = {
 
 @pytest.mark.parametrize("name", CLASSES)
 def test_global_and_local_certificates(name):
-    lam, beta, trials = 0.5, 0.05, []
+    lam = 0.5
+    beta = 0.05
+    trials = []
     for s in samples(*CLASSES[name]):
-        truth, cold_truth, cold = s.gibbs(lam)[0], s.gibbs(2.0)[0], s.gibbs(2.0)[1:]
+        truth = s.gibbs(lam)[0]
+        cold_truth = s.gibbs(2.0)[0]
+        cold = s.gibbs(2.0)[1:]
         arguments = (s.log_z(lam), s.log_z(beta), s.m, lam, beta, DELTA)
         trials.append(
             {
@@ -91,7 +95,10 @@ def test_control_the_gibbs_posterior_is_not_a_valid_prior():
 
 @pytest.mark.parametrize("true_risks", [[0.5] * 30, np.linspace(0.2, 0.5, 30)], ids=["coin flips", "graded"])
 def test_model_selection_certificates(true_risks):
-    m, lam, beta, eta = 100, 0.6, 0.05, 0.3
+    m = 100
+    lam = 0.6
+    beta = 0.05
+    eta = 0.3
     mu = np.full(30, 1 / 30)
     temperatures = (lam, beta, *b.two_step_temperatures(lam, beta, eta=eta))
     trials = []
@@ -112,7 +119,9 @@ def test_model_selection_certificates(true_risks):
 def test_vote_certificates_where_the_oracle_bounds_are_equalities():
     # One voter is always right and the other errs with probability p. Their even vote ties, and so errs, with
     # probability p, which is also 2 R, 4 e and the C-bound. Only its sampling allowance keeps a bound valid.
-    p, m, trials = 0.3, 2000, []
+    p = 0.3
+    m = 2000
+    trials = []
     counts = np.random.default_rng(0).binomial(m, p, 200)
     for errors in counts:
         rate = errors / m
@@ -135,8 +144,12 @@ def test_vote_certificates_where_the_oracle_bounds_are_equalities():
 def test_vote_certificates_pay_for_choosing_the_voters():
     # The even vote of a perfect voter and the best of 10^8 voters of risk 0.3, against a prior that
     # gives the perfect voter half its mass. Control: a bound that ignores the choice.
-    p, m, n = 0.3, 2000, 10**8
-    kl, trials, unpaid = math.log(n) / 2, [], []
+    p = 0.3
+    m = 2000
+    n = 10**8
+    kl = math.log(n) / 2
+    trials = []
+    unpaid = []
     for s in samples(m, [p], [n])[:100]:
         rate = s.errors.min() / m
         values = {

@@ -7,7 +7,8 @@ from scipy import stats
 from tests.statistical import coverage_paths
 from tests.statistical.coverage import gaps
 
-SETS, DELTA = 20, 0.5
+SETS = 20
+DELTA = 0.5
 LIMIT = stats.binom.ppf(0.99, SETS, DELTA)
 
 

@@ -30,12 +30,14 @@ def rows_of(classes, seed, m=48):
     """
     uniforms = np.random.default_rng(seed).random((m, 2))
     uniforms[permutation(m, 0)[: m // 2]] = np.random.default_rng(100).random((m // 2, 2))
-    chosen, flipped = (len(POINTS) * uniforms[:, 0]).astype(int), uniforms[:, 1] < FLIP
+    chosen = (len(POINTS) * uniforms[:, 0]).astype(int)
+    flipped = uniforms[:, 1] < FLIP
     return POINTS[chosen].round(1), (clean_labels(classes)[chosen] + flipped) % classes
 
 
 def true_risk(post, classes):
-    chances, labels = post.predict_proba(POINTS.round(1)), clean_labels(classes)
+    chances = post.predict_proba(POINTS.round(1))
+    labels = clean_labels(classes)
     right, flipped = (chances[np.arange(len(POINTS)), (labels + step) % classes].mean() for step in (0, 1))
     return 1 - (1 - FLIP) * right - FLIP * flipped
 
@@ -53,7 +55,9 @@ PATHS = {
 
 @pytest.mark.parametrize(("path", "classes"), [("certify", 2), ("certify", 3), ("kernel", 3), ("network", 3)])
 def test_starved_runs_cover_the_true_risk(path, classes):
-    trials, learned, failures = 6 if path == "network" else 10, 0, {0.05: 0, 0.5: 0}
+    trials = 6 if path == "network" else 10
+    learned = 0
+    failures = {0.05: 0, 0.5: 0}
     for seed in range(trials):
         post = PATHS[path](rows_of(classes, seed), seed=seed, **STARVED)
         for delta in failures:
@@ -71,7 +75,8 @@ def test_c_from_the_priors_rows_covers_and_c_from_the_certified_rows_breaks_the_
 
     The control is on the moment, since Markov's inequality has slack enough to hide a c that has peeked.
     """
-    m, errors = 12, np.arange(13)
+    m = 12
+    errors = np.arange(13)
 
     def failure(risk, bound_at):
         return stats.binom.pmf(errors, m, risk) @ [bound_at(count / m) < risk for count in errors]
@@ -121,8 +126,10 @@ def test_a_saved_result_predicts_exactly_as_before(path, tmp_path):
 
 def test_a_kernel_on_three_classes_matches_exact_sums():
     """Rows that are far apart get independent scores, so each errs with the chance 2/3 under the prior."""
-    m, lam = 6, 1.5
-    X, y = 100.0 * np.arange(m)[:, None], np.arange(m) % 3
+    m = 6
+    lam = 1.5
+    X = 100.0 * np.arange(m)[:, None]
+    y = np.arange(m) % 3
     model = gp.Kernel(gamma=1.0, standardize=False)
     post = gp.sample((X, y), lam, model=model, draws=500, particles=256, progress=False)
     wrong = 2 * math.exp(-lam)
@@ -134,7 +141,8 @@ def test_a_kernel_on_three_classes_matches_exact_sums():
 
 @pytest.mark.parametrize("model", [gp.Kernel(features=8), gp.MLP(2)], ids=repr)
 def test_a_learned_prior_on_three_classes_matches_weighted_prior_draws(model):
-    (X, y), model = rows_of(3, 0), gp.LearnedPrior(model)
+    X, y = rows_of(3, 0)
+    model = gp.LearnedPrior(model)
     prior = gp.sample((X, y), 0.0, model=model, chains=2, draws=10_000, progress=False)
     errors = (prior.scores(X).argmax(axis=-1) != y).sum(axis=-1).ravel()
     lam = 1 / errors.std()  # Any colder, and a few of the prior's draws would carry the reference.

@@ -9,7 +9,9 @@ from gibbspost.api.baselines import HeldOutSVM
 from gibbspost.api.problem import split_for
 from gibbspost.data import read
 
-SETS, DELTA, LEAST_RISK = 30, 0.05, 0.3
+SETS = 30
+DELTA = 0.05
+LEAST_RISK = 0.3
 LIMIT = stats.binom.ppf(0.999, SETS, DELTA)
 
 

@@ -72,10 +72,12 @@ def test_the_diagnostics_warn_when_the_chains_spread():
 
 
 def test_voters_are_summed_exactly():
-    voters, data = Thresholds(np.linspace(0, 1, 41)), noisy_threshold(300, 0)
+    voters = Thresholds(np.linspace(0, 1, 41))
+    data = noisy_threshold(300, 0)
     held = noisy_threshold(50, 1)
     exact = gp.sweep(data, LAMS, model=voters.model, test=held)
-    weights, errors = np.array([voters.weights(data, lam) for lam in LAMS]), voters.errors(data)
+    weights = np.array([voters.weights(data, lam) for lam in LAMS])
+    errors = voters.errors(data)
     log_z = np.array([voters.log_z(data, lam) for lam in LAMS])
     np.testing.assert_allclose(exact.log_z, log_z, atol=1e-9)
     assert (np.abs(exact.log_z_ti - log_z) <= exact.log_z_ti_error + 1e-9).all()
@@ -98,7 +100,8 @@ def test_the_error_bars_cover_at_their_rate(settings):
         np.concatenate([getattr(run, name) for run in runs])
         for name in ("log_z", "log_z_se", "log_z_ti", "log_z_ti_se", "log_z_ti_error")
     )
-    t, exact = stats.t.ppf(0.95, 3), ARCS.log_z(0.7)
+    t = stats.t.ppf(0.95, 3)
+    exact = ARCS.log_z(0.7)
     fewest, most = stats.binom.interval(0.999, 200, 0.1)
     assert np.sqrt(np.mean(4 * smc_se**2)) < 0.3
     assert fewest <= np.sum(np.abs(smc - exact) > t * smc_se) <= most
@@ -137,7 +140,8 @@ def test_a_users_model_with_a_loss_that_has_no_range():
 
 
 def test_a_ranged_regression_loss_is_certified_in_its_own_units():
-    loss, lams = gp.Loss("squared", value_range=(0.5, 4.5)), [0.01, 0.1, 0.5]
+    loss = gp.Loss("squared", value_range=(0.5, 4.5))
+    lams = [0.01, 0.1, 0.5]
     swept = gp.sweep((DATA[0], Y), lams, model=LOCATION, loss=loss, chains=CHAINS)
     assert_both_estimates_match(swept, location_log_z(lams, 0.5, 4.5))
     found = swept.certificate()

@@ -13,7 +13,9 @@ DELTA = 0.2
 
 def test_the_bounds_of_sweep_and_select_hold():
     classes = [Thresholds(np.linspace(0, 1, 21)), Thresholds([0.3, 0.45])]
-    failures, sets, loosest = Counter(), 50, 0.0
+    failures = Counter()
+    sets = 50
+    loosest = 0.0
     for seed in range(sets):
         data = noisy_threshold(120, seed)
         swept = gp.sweep(data, [0.1, 0.5, 2], model=classes[0].model)
@@ -37,7 +39,9 @@ def test_the_bounds_of_sweep_and_select_hold():
 
 def test_the_localised_prior_is_no_fixed_prior():
     """Every coin-flip voter has a true risk of 1/2. The control ignores that Q_beta saw the rows."""
-    m, sets, failures = 100, 5, Counter()
+    m = 100
+    sets = 5
+    failures = Counter()
     X = np.arange(m, dtype=float)[:, None]
     for seed in range(sets):
         rng = np.random.default_rng(seed)

@@ -7,7 +7,8 @@ import gibbspost as gp
 from tests.exact import Arcs, noisy_halfplane
 from tests.sampling.support import LIMIT, PLAIN, chain_misfit
 
-DATA, LAMS = noisy_halfplane(), [0.0, 0.1, 1.0]
+DATA = noisy_halfplane()
+LAMS = [0.0, 0.1, 1.0]
 ARCS = Arcs(*DATA)
 
 

@@ -83,7 +83,8 @@ def test_a_stored_name_stays(tag):
 
 @pytest.mark.parametrize("tag", CLASSES)
 def test_every_field_of_a_stored_class_is_stored(tag):
-    stored, cls = CLASSES[tag], CLASSES[tag].resolve()
+    stored = CLASSES[tag]
+    cls = CLASSES[tag].resolve()
     assert f"{cls.__module__}:{cls.__name__}" == f"gibbspost.{stored.home}"
     assert sorted([*stored.names().values(), *stored.unsaved.split()]) == sorted(
         field.name for field in fields(cls)
@@ -95,7 +96,8 @@ def test_every_field_of_a_stored_class_is_stored(tag):
 def test_a_file_of_any_format_and_python_loads(writer, kind):
     expected = json.loads((DATA / f"{writer}.json").read_text())
     result = gp.load(DATA / f"{writer}_{kind}.nc", model=[None, VOTERS] if kind == "selection" else None)
-    found, certificate = result.certificate().to_dict(), expected[kind]["certificate"]
+    found = result.certificate().to_dict()
+    certificate = expected[kind]["certificate"]
     for name in ("bound", "risk", "kl", "penalty", "ledger"):
         assert found[name] == pytest.approx(certificate[name], rel=1e-9)
     for name in ("m", "guaranteed", "data_hash", "version"):

@@ -32,7 +32,8 @@ def assert_same(first, second):
         assert_same(first._record, second._record)
     elif is_dataclass(first):
         for field in fields(first):
-            ours, theirs = getattr(first, field.name), getattr(second, field.name)
+            ours = getattr(first, field.name)
+            theirs = getattr(second, field.name)
             if field.name == "provenance":
                 ours = {"version": gp.__version__, **ours}
             assert_same(ours, theirs)
@@ -170,7 +171,8 @@ def test_the_codec_keeps_types_through_strict_json():
         "small": [np.array([True, False]), np.array([0.1], np.float16), np.array([1], ">i4")],
     }
     encoder = codec.Encoder({}, lambda each: each)
-    text, variables = json.dumps(encoder.encode(value), allow_nan=False), encoder.variables()
+    text = json.dumps(encoder.encode(value), allow_nan=False)
+    variables = encoder.variables()
     decoder = codec.Decoder(
         lambda name, start, count: variables[name.split("/")[1]][start : start + count], None
     )

@@ -39,7 +39,8 @@ def answers(result, rows):
 
 @pytest.mark.parametrize("name", MADE)
 def test_a_file_needs_the_data_only_where_the_result_does(name, tmp_path):
-    result, path = MADE[name](), tmp_path / "result.nc"
+    result = MADE[name]()
+    path = tmp_path / "result.nc"
     rows = WIDE if "wide" in name else X
     by_row = BY_ROW if name == "by row" else {}
     result.save(path)
@@ -117,7 +118,8 @@ def test_only_our_own_files_are_replaced(tmp_path, monkeypatch):
 
 def test_a_sweeps_smoothing_widths_are_sealed(tmp_path):
     """HMC smooths each row's step over the spread of that row's score, so every rung measures every row."""
-    sweep, path = gp.sweep((X, Y), [0.2], model=gp.MLP((4,)), **RUN), tmp_path / "sweep.nc"
+    sweep = gp.sweep((X, Y), [0.2], model=gp.MLP((4,)), **RUN)
+    path = tmp_path / "sweep.nc"
     widths = sweep._record.plan.tunings["width"]
     assert len(np.unique(widths[-1])) >= M
     sweep.save(path)

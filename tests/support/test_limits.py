@@ -46,7 +46,9 @@ read({str(path)!r}, target="y")
 
 @pytest.mark.skipif(limits.core_count() < 2, reason="a quota of one core would change nothing")
 def test_a_cpu_quota_limits_the_cores(monkeypatch):
-    quota, exists, opens = "/sys/fs/cgroup/cpu.max", os.path.exists, open
+    quota = "/sys/fs/cgroup/cpu.max"
+    exists = os.path.exists
+    opens = open
     monkeypatch.setattr(os.path, "exists", lambda path: path == quota or exists(path))
     monkeypatch.setattr(
         builtins,

@@ -42,7 +42,8 @@ def saved(tmp_path_factory):
 
 @pytest.mark.parametrize("name", ["result.nc", "plot.pdf", "predictions.csv"])
 def test_a_full_disk_is_one_line_and_leaves_the_older_file(saved, name, tmp_path, capsys):
-    path, rows = tmp_path / name, str(saved / "rows.csv")
+    path = tmp_path / name
+    rows = str(saved / "rows.csv")
     older = (saved / "post.nc").read_bytes() if name == "result.nc" else b"prediction\nolder\n"
     path.write_bytes(older)
     command = ["predict", str(saved / "post.nc"), rows] if "csv" in name else ["sample", rows, *QUICK]

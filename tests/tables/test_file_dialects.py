@@ -73,7 +73,8 @@ def written(rows, d):
 @given(dialect=DIALECTS, seed=st.integers(0, 100))
 @pytest.mark.filterwarnings("error", "ignore:.*read as Windows-1252")
 def test_any_dialect_gives_the_values_that_were_written(tmp_path_factory, dialect, seed):
-    rows, path = random_rows(seed), tmp_path_factory.getbasetemp() / "dialect.csv"
+    rows = random_rows(seed)
+    path = tmp_path_factory.getbasetemp() / "dialect.csv"
     path.write_bytes(written(rows, dialect))
     prepared = prepare(read(path, target="label"), reserve=0)
 

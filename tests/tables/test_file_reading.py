@@ -18,7 +18,8 @@ CLEAN = b"a,b,y\n" + b"1.5,2,no\n2.5,3,yes\n" * 6
 
 
 def workbook(**sheets):
-    book, buffer = openpyxl.Workbook(), io.BytesIO()
+    book = openpyxl.Workbook()
+    buffer = io.BytesIO()
     for title, rows in sheets.items():
         sheet = book.create_sheet(title)
         for row in rows:

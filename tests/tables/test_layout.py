@@ -92,7 +92,8 @@ def test_a_row_of_holes_keeps_its_place_in_new_rows(save, text, holes):
 
 
 def test_holes_keep_their_places_in_one_column_and_in_a_workbook(save):
-    book, buffer = openpyxl.Workbook(), io.BytesIO()
+    book = openpyxl.Workbook()
+    buffer = io.BytesIO()
     for row in (["a", "b"], [1, 1], [], [2, 2], [None, None]):
         book.active.append(row)
     book.save(buffer)

@@ -6,7 +6,8 @@ import pytest
 import gibbspost as gp
 from tests.exact import noisy_halfplane
 
-PLANE, DATA = gp.Linear(standardize=False, intercept=False), noisy_halfplane()
+PLANE = gp.Linear(standardize=False, intercept=False)
+DATA = noisy_halfplane()
 
 
 @pytest.mark.parametrize("sampler", ["nuts", "hmc", "exact_hmc"])

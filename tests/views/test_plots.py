@@ -11,8 +11,10 @@ from gibbspost.views.plot_style import escape, figure_and_axes
 from tests.exact import noisy_halfplane
 from tests.finite_classes import Thresholds, noisy_threshold
 
-PLANE, DATA = gp.Linear(standardize=False, intercept=False), noisy_halfplane()
-VOTERS, ROWS = Thresholds(np.linspace(0, 1, 21)).model, noisy_threshold(200, 0)
+PLANE = gp.Linear(standardize=False, intercept=False)
+DATA = noisy_halfplane()
+VOTERS = Thresholds(np.linspace(0, 1, 21)).model
+ROWS = noisy_threshold(200, 0)
 
 
 @pytest.fixture(autouse=True)
@@ -76,7 +78,8 @@ def test_the_infeasible_region_is_blank():
 @pytest.mark.parametrize(("data", "model"), [(DATA, PLANE), (ROWS, VOTERS)], ids=["sampled", "exact"])
 def test_every_lam_is_in_view(data, model, lams):
     risks = rendered(gp.sweep(data, lams, model=model).plot()).axes[0]
-    (left, right), (bottom, top) = risks.get_xlim(), risks.get_ylim()
+    left, right = risks.get_xlim()
+    bottom, top = risks.get_ylim()
     for label in ("training risk", "Seeger"):
         x, y = line(risks, label).get_xydata().T
         assert x.tolist() == sorted(set(lams))

@@ -17,7 +17,8 @@ from gibbspost.tables import names
 from gibbspost.tables.libraries import is_pandas
 
 # A saved result keeps up to so many texts of a column, and only those that this many rows share.
-_MOST_TEXTS, _LEAST_ROWS = 50, 5
+_MOST_TEXTS = 50
+_LEAST_ROWS = 5
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,8 @@ class Kernel(FeatureModel):
                 "the sigmoid kernel is not positive semi-definite, so it is not the covariance of any prior; "
                 'use Kernel("rbf"), or use the sigmoid for voters in PBSC or MinCq'
             )
-        kernel, split = fit_kernel(self, data.prior_rows.X), data.split
+        kernel = fit_kernel(self, data.prior_rows.X)
+        split = data.split
         # With groups the number of rows is data, and the certified groups' sizes must not choose the prior.
         few_rows = data.groups is None and len(data.X) <= EXACT_KERNEL_ROWS
         if self.features == "exact" or (self.features == "auto" and few_rows):
@@ -129,7 +130,8 @@ class KernelFunction:
             f"a Gram matrix of {len(X):,} × {len(others):,} rows",
             "use Kernel(features=512), which takes random Fourier features, or use Stumps or Linear",
         )
-        left, right = self.scaling.transform(X), self.scaling.transform(others)
+        left = self.scaling.transform(X)
+        right = self.scaling.transform(others)
         if self.kind == "rbf":
             return np.exp(-self.gamma * _squared_distances(left, right, _NEAR_ZERO / self.gamma))
         products = left @ right.T
@@ -161,9 +163,11 @@ def _squared_distances(left: np.ndarray, right: np.ndarray, limit: float) -> np.
     subtracted instead.
     """
     with np.errstate(over="ignore", invalid="ignore"):
-        own, other = (left**2).sum(axis=1), (right**2).sum(axis=1)
+        own = (left**2).sum(axis=1)
+        other = (right**2).sum(axis=1)
         distances = np.maximum(own[:, None] + other - 2 * left @ right.T, 0)
-    far, far_other = own > limit, other > limit
+    far = own > limit
+    far_other = other > limit
     if far.any() or far_other.any():
         from scipy.spatial.distance import cdist
 
@@ -227,7 +231,8 @@ class GramFeatures(FeatureMap):
 
 def gram_features(kernel: KernelFunction, rows: np.ndarray) -> GramFeatures:
     values, vectors = np.linalg.eigh(kernel.gram(rows, rows))
-    values, vectors = values[::-1], vectors[:, ::-1]
+    values = values[::-1]
+    vectors = vectors[:, ::-1]
     kept = values > _EIGENVALUE_FLOOR * values[0]
     lengths = np.where(kept, 1 / np.sqrt(np.where(kept, values, 1)), 0)
     return GramFeatures(kernel, rows, vectors * lengths)

@@ -66,7 +66,8 @@ class Linear(FeatureModel):
     def feature_map(self, data: Prepared, basis_rows: int | None = None) -> FeatureMap:
         if not self.intercept:
             self._require_columns(data)
-        columns, clip = _column_positions(self, data.schema), data.schema.classes is not None
+        columns = _column_positions(self, data.schema)
+        clip = data.schema.classes is not None
         if self.drop_first:
             columns = columns[~np.isin(columns, [levels[0] for levels in _full_sets(columns, data.schema)])]
             if not len(columns) and not self.intercept:
@@ -80,7 +81,8 @@ class Linear(FeatureModel):
         return LinearFeatures(columns, scaling, self.intercept, chosen + (constant,) * self.intercept)
 
     def weight_prior(self, width: int, outputs: int = 1) -> tuple[np.ndarray, float]:
-        shape, entries = np.shape(self.prior_mean), np.ravel(self.prior_mean)
+        shape = np.shape(self.prior_mean)
+        entries = np.ravel(self.prior_mean)
         if shape == (width, outputs):
             return entries.reshape(shape), self.prior_scale
         if shape in ((), (1,), (width,)):
@@ -118,9 +120,11 @@ class LinearFeatures(FeatureMap):
 
         zero = self.transform(np.zeros((1, X.width)))[0]
         entries = X.csr[:, self.columns]
-        count, places = len(X), entries.indices
+        count = len(X)
+        places = entries.indices
         rows = np.repeat(np.arange(count), np.diff(entries.indptr))
-        center, scale = self.scaling.center[places], self.scaling.scale[places]
+        center = self.scaling.center[places]
+        scale = self.scaling.scale[places]
         values = replace(self.scaling, center=center, scale=scale).transform(entries.data)
         # Dividing by each row's largest feature keeps the squares in range.
         sizes = np.full(count, np.abs(zero).max())
@@ -149,7 +153,8 @@ class LinearFeatures(FeatureMap):
         return dummies + [len(self.columns)] * self.intercept
 
     def linear_form(self, w: np.ndarray) -> LinearForm:
-        center, scale = self.scaling.center, self.scaling.scale
+        center = self.scaling.center
+        scale = self.scaling.scale
         reach = scale * (np.inf if self.scaling.clip is None else self.scaling.clip)
         slopes = w[: len(self.columns)] / scale[:, None]
         constant = w[len(self.columns) :].sum(axis=0)

@@ -281,7 +281,9 @@ class LinearPredictor(Predictor):
             shift += self.kernel_mean.scores(X)
         if self.target is not None:
             unit = self.target.scale
-            matrix, shift, variance = unit * matrix, self.target.center + unit * shift, unit**2 * variance
+            matrix = unit * matrix
+            shift = self.target.center + unit * shift
+            variance = unit**2 * variance
         return matrix, shift, np.sqrt(variance) if variance.any() else None
 
     def reported(self, draws: Draws) -> Draws:

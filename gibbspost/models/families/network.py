@@ -83,7 +83,9 @@ class NetworkPredictor(Predictor):
         return layer_shapes(self.widths)
 
     def at(self, X: np.ndarray) -> View:
-        rows, center, unit = self.scaling.transform(X), self.target.center, self.target.scale
+        rows = self.scaling.transform(X)
+        center = self.target.center
+        unit = self.target.scale
         return View(lambda draws: as_batches_of_one(center + unit * network_scores(np, draws, rows)))
 
     def target_parts(self, X: np.ndarray) -> TargetParts:
@@ -116,7 +118,8 @@ def network_scores(xp: Any, draws: dict[str, Any], rows: Any) -> Any:
     """draws × rows × outputs."""
     hidden = rows
     for layer in range(1, len(draws) // 2 + 1):
-        weights, biases = draws[f"w{layer}"], draws[f"b{layer}"]
+        weights = draws[f"w{layer}"]
+        biases = draws[f"b{layer}"]
         sums = times_rows(weights, rows.T) if layer == 1 else weights.swapaxes(1, 2) @ xp.maximum(hidden, 0)
         hidden = (sums + biases[:, :, None]) / math.sqrt(weights.shape[1])
     return hidden.swapaxes(1, 2)

@@ -32,8 +32,10 @@ def _rebound(function: FunctionType, memo: dict[int, Any]) -> FunctionType:
 
     A module's own function is left alone, since pickle finds it by name and would refuse a copy.
     """
-    code, keywords = function.__code__, function.__kwdefaults__ or {}
-    defaults, cells = function.__defaults__ or (), function.__closure__ or ()
+    code = function.__code__
+    keywords = function.__kwdefaults__ or {}
+    defaults = function.__defaults__ or ()
+    cells = function.__closure__ or ()
     names = {name: function.__globals__[name] for name in code.co_names if name in function.__globals__}
     held = (*defaults, *keywords.values(), *names.values(), *(cell.cell_contents for cell in cells))
     if "<" not in function.__qualname__ or not any(map(_is_estimator, held)):

@@ -36,7 +36,8 @@ class Stumps(FeatureModel):
         self._require_columns(data)
         require_features(len(data.X), data.X.shape[1] * self.per_feature)
         rows = data.prior_rows.X
-        low, high = rows.min(axis=0), rows.max(axis=0)
+        low = rows.min(axis=0)
+        high = rows.max(axis=0)
         steps = np.arange(1, self.per_feature + 1) / (self.per_feature + 1)
         thresholds = low[:, None] + steps * (high - low)[:, None]
         labels = (

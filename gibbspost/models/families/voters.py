@@ -187,7 +187,8 @@ class VotersPredictor(UsersCode):
             except Exception:  # A voter may refuse rows unlike its own. That is its answer to them.
                 return b"refused"
 
-        blocks, tables = rows(_PROBE_ROWS), {}
+        blocks = rows(_PROBE_ROWS)
+        tables = {}
         if self.readers is not None:
             tables = dict.fromkeys(self.readers.positions, (self.readers.made_up(_PROBE_TABLE_ROWS),))
         answers = (
@@ -232,7 +233,8 @@ def voter_codes(
     trees of a scikit-learn forest do, or ±1 for two classes. The codes of the `readers` are in `X` already.
     """
     _require_room(len(classifiers), len(X))
-    codes, read = np.empty((len(classifiers), len(X)), np.int16), () if readers is None else readers.positions
+    codes = np.empty((len(classifiers), len(X)), np.int16)
+    read = () if readers is None else readers.positions
     X, appended = np.split(X, [X.shape[1] - len(read)], axis=1)
     X.flags.writeable = False  # A voter that changed the rows would change what is certified.
     codes[list(read)] = appended.T
@@ -252,7 +254,8 @@ def _codes(index: int, classifier: Any, X: Any, classes: np.ndarray) -> np.ndarr
         votes = np.asarray(getattr(classifier, "predict", classifier)(X))
     if votes.shape not in ((len(X),), (len(X), 1)):
         raise ValueError(f"voter {index} returned shape {votes.shape}; expected {(len(X),)}")
-    votes, codes = votes.reshape(-1), np.full(len(X), -1, np.int16)
+    votes = votes.reshape(-1)
+    codes = np.full(len(X), -1, np.int16)
     for code, label in _readings(classifier, classes):
         codes[votes == label] = code
     stray = votes[codes < 0]

@@ -95,7 +95,8 @@ def cost_table(matrix: Any) -> np.ndarray:
 
 def stakes_of(matrix: Matrix) -> tuple[np.ndarray, np.ndarray] | None:
     """(each class's cost when it is right, what an error adds), if it does not matter which error is made."""
-    right, worst = np.diag(matrix), np.max(matrix, axis=1)
+    right = np.diag(matrix)
+    worst = np.max(matrix, axis=1)
     even = (np.array(matrix) == worst[:, None]) | np.eye(len(matrix), dtype=bool)
     return (right, worst - right) if even.all() else None
 

@@ -13,7 +13,8 @@ from gibbspost._support.messages import listing
 from gibbspost.models.losses.costs import Matrix, costs_of, describe_costs, in_order_of, labelled_costs
 
 TASKS = ("regression", "binary", "multiclass")
-_CLASSES, _NUMBERS = ("binary", "multiclass"), ("regression", "binary")
+_CLASSES = ("binary", "multiclass")
+_NUMBERS = ("regression", "binary")
 
 
 def margins(xp: Any, scores: Any, y: Any) -> Any:

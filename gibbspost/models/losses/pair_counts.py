@@ -17,28 +17,39 @@ def wrong_pairs(scores: np.ndarray, positive: np.ndarray, negative: np.ndarray) 
     It is NaN for scores that crowd the bins.
     """
     count = scores.shape[1]
-    positives, negatives, totals = np.flatnonzero(positive), np.flatnonzero(negative), np.zeros(len(scores))
+    positives = np.flatnonzero(positive)
+    negatives = np.flatnonzero(negative)
+    totals = np.zeros(len(scores))
     # Each bin has a list of its negative rows: `head` is the first, and `after` leads from one to the next.
-    head, after, above = np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count + 1)
+    head = np.empty(count, np.int32)
+    after = np.empty(count, np.int32)
+    above = np.empty(count + 1)
     for draw in range(len(scores)):
         own = scores[draw]
         some = own[:: max(count // _SAMPLED, 1)]
-        least, span = np.float64(some.min()), np.float64(some.max()) - some.min()
-        start, scale = least - span / 2, count / 2 / max(span, 1e-300)
-        head[:], above[:] = -1, 0.0
+        least = np.float64(some.min())
+        span = np.float64(some.max()) - some.min()
+        start = least - span / 2
+        scale = count / 2 / max(span, 1e-300)
+        head[:] = -1
+        above[:] = 0.0
         for row in negatives:
             place = int(max(0.0, min(count - 1.0, (own[row] - start) * scale)))
-            after[row], head[place] = head[place], row
+            after[row] = head[place]
+            head[place] = row
             above[place] += negative[row]
         for place in range(count - 1, 0, -1):
             above[place] += above[place + 1]
-        total, left = 0.0, _MOST_COMPARISONS * count
+        total = 0.0
+        left = _MOST_COMPARISONS * count
         for row in positives:
             place = int(max(0.0, min(count - 1.0, (own[row] - start) * scale)))
-            beaten_by, other = above[place + 1], head[place]
+            beaten_by = above[place + 1]
+            other = head[place]
             while other >= 0:
                 beaten_by += negative[other] * (own[other] >= own[row])
-                other, left = after[other], left - 1
+                other = after[other]
+                left = left - 1
             total += positive[row] * beaten_by
             if left < 0:
                 total = np.nan

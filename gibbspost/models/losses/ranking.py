@@ -14,11 +14,13 @@ Array = Any  # One of NumPy's or JAX's.
 
 # Equal rows can get scores that differ in their last bits. So a positive score must lead by this share of its
 # size: when a risk is measured, and in the sampler, which compares scores in single precision.
-_TIED, _TIED_IN_SAMPLER = 1e-14, 2e-6
+_TIED = 1e-14
+_TIED_IN_SAMPLER = 2e-6
 # The typical size of a score is the median of about this many.
 _SIZED = 7
 # Counting in bins pays from this many scores on: against XLA's sort on a CPU, and against NumPy's.
-_WORTH_A_CALLBACK, _WORTH_COMPILING = 1000, 100_000
+_WORTH_A_CALLBACK = 1000
+_WORTH_COMPILING = 100_000
 # The force reads the density of each class's scores from a histogram, whose bins wrap around.
 _BINS = 512
 
@@ -51,7 +53,8 @@ def traced_misranked(scores: Array, positive: Array, negative: Array) -> Array:
 
     # A callback's thread may lack this one's precision, and single precision passes through either.
     arrays = [values.astype(jnp.float32) for values in (scores, positive, negative)]
-    arrays[0], on_device = _keys(jnp, arrays[0], positive, _TIED_IN_SAMPLER), partial(_by_sorting, jnp)
+    arrays[0] = _keys(jnp, arrays[0], positive, _TIED_IN_SAMPLER)
+    on_device = partial(_by_sorting, jnp)
     on_cpu = on_host if scores.size >= _WORTH_A_CALLBACK else on_device
     wrong = jax.lax.platform_dependent(*arrays, cpu=on_cpu, default=on_device)
     return _share(jnp, wrong.astype(scores.dtype), positive, negative)
@@ -59,7 +62,8 @@ def traced_misranked(scores: Array, positive: Array, negative: Array) -> Array:
 
 def _keys(xp: Any, scores: Array, positive: Array, tied: float) -> Array:
     """Finite scores, in which no positive row equals a negative one that it was tied with."""
-    limits, is_positive = np.finfo(scores.dtype), positive > 0
+    limits = np.finfo(scores.dtype)
+    is_positive = positive > 0
     edge = limits.max / 8
     scores = xp.where(xp.isnan(scores), xp.where(is_positive, -edge, edge), xp.clip(scores, -edge, edge))
     some = xp.abs(scores[:, :: max(scores.shape[1] // _SIZED, 1)])
@@ -88,7 +92,8 @@ def _by_bins(keys: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> np
 
 def _of_batches(keys: Array, positive: Array, negative: Array) -> np.ndarray:
     """The leading axes are those of a batch, whose members share the weights."""
-    table, weights = np.asarray(keys), (np.asarray(values).ravel() for values in (positive, negative))
+    table = np.asarray(keys)
+    weights = (np.asarray(values).ravel() for values in (positive, negative))
     return _by_bins(table.reshape(-1, table.shape[-1]), *weights).astype(np.float32).reshape(table.shape[:-1])
 
 
@@ -97,7 +102,8 @@ def smoothed_slopes(scores: Array, positive: Array, negative: Array, width: Arra
     import jax
     import jax.numpy as jnp
 
-    is_positive, pairs = (positive > 0).astype(jnp.int32), positive.sum() * negative.sum()
+    is_positive = (positive > 0).astype(jnp.int32)
+    pairs = positive.sum() * negative.sum()
     weights = positive + negative
 
     def of_one(own: Array) -> Array:

@@ -20,7 +20,8 @@ from gibbspost.models.priors.means.priced import PricedMean
 MOST_PRIOR_ROWS = 30_000  # It limits the time that the mean takes to fit.
 # The random function has about this many weights in all, and so many for one output. The mean has done the
 # learning, so more would only slow the sampler.
-_WEIGHTS, _FEATURES = 48, 16
+_WEIGHTS = 48
+_FEATURES = 16
 # Its standard deviation, where the mean aims at ±1. Twice as much added more errors than the posterior won
 # back, and none left the posterior nothing to correct.
 _SPREAD = 0.1

@@ -73,14 +73,17 @@ def _raw_losses(loss: Loss, scores: Any, y: np.ndarray) -> np.ndarray:
 
 def expected_losses(loss: Loss, view: View, members: Any, y: np.ndarray) -> tuple[np.ndarray, int]:
     """(each member's loss on each row, averaged over any score noise; how many of those were clipped)."""
-    scores, y, noise = view.scores(members), loss_targets(loss, y), _noise(loss, view)
+    scores = view.scores(members)
+    y = loss_targets(loss, y)
+    noise = _noise(loss, view)
     if loss.kind.is_error_rate:
         if noise is None:
             return _raw_losses(loss, scores, y), 0
         errors = special.ndtr(-standardized(margins(np, _plain(loss, scores), y), noise))
         return np.nan_to_num(errors, copy=False, nan=1.0), 0
     if loss.kind.costs is not None and noise is not None:
-        second, table = special.ndtr(standardized(_plain(loss, scores), noise)), cost_table(loss.kind.costs)
+        second = special.ndtr(standardized(_plain(loss, scores), noise))
+        table = cost_table(loss.kind.costs)
         first_cost, second_cost, worst = table[(y > 0).astype(int)].T
         return np.where(np.isnan(second), worst, first_cost + (second_cost - first_cost) * second), 0
     values = _raw_losses(loss, scores, y)
@@ -217,11 +220,9 @@ class Ensemble:
         A loss of pairs belongs to no one row, so every row gets the run's whole risk.
         """
         if self.loss.kind.ranks:
-            view, shares, risks = (
-                self.predictor.at(data.X),
-                class_shares(data),
-                np.zeros((len(self.weights), 1)),
-            )
+            view = self.predictor.at(data.X)
+            shares = class_shares(data)
+            risks = np.zeros((len(self.weights), 1))
             for run, members, weights in self._chunks():
                 risks[run] += weights @ misranked_shares(self.loss, view, members, shares)
             return np.broadcast_to(risks, (len(risks), len(data.y))), 0
@@ -236,18 +237,18 @@ class Ensemble:
 
     def tally(self, data: Rows, classes: int = 0, shares: np.ndarray | None = None) -> Tally:
         """The losses, from one pass. With the number of `classes` and the rows' `shares`, the rest too."""
-        kind, runs = self.loss.kind, len(self.weights)
+        kind = self.loss.kind
+        runs = len(self.weights)
         by_class = kind.is_error_rate or kind.reads_labels
         envelope = self._envelope(data.X) if by_class else None
 
         def block(rows: slice, view: View) -> Tally:
-            y, noise = data.y[rows], _noise(self.loss, view)
-            losses, clipped, masses, named = (
-                np.zeros((runs, len(y))),
-                0,
-                [0.0] * runs,
-                bool(by_class or classes),
-            )
+            y = data.y[rows]
+            noise = _noise(self.loss, view)
+            losses = np.zeros((runs, len(y)))
+            clipped = 0
+            masses = [0.0] * runs
+            named = bool(by_class or classes)
             signs = None
             if envelope is not None and noise is None and view.affine is not None:
                 signs = envelope.signs(*view.affine)
@@ -279,7 +280,10 @@ class Ensemble:
             np.add.at(confusion.swapaxes(0, 1), y, shares.T[rows, :, None] * table.mean(axis=0)[:, None])
             return Tally(losses, clipped, errors, confusion)
 
-        losses, errors, clipped, confusion = [], [], 0, None
+        losses = []
+        errors = []
+        clipped = 0
+        confusion = None
         for part in self._by_blocks(data.X, block, _ROWS if envelope is None else SETTLED_BLOCK):
             losses.append(part.losses)
             clipped += part.clipped
@@ -331,9 +335,11 @@ class Ensemble:
             pick = rng.choice(len(weights), (1, 1), p=weights)
             member = {name: values[pick] for name, values in flat.items()}
             return Ensemble(self.predictor, self.loss, member, np.ones((1, 1))).mean_scores(X)
-        chosen, parts = rng.choice(len(weights), len(X), p=weights), []
+        chosen = rng.choice(len(weights), len(X), p=weights)
+        parts = []
         for rows, view in self._views(X, 256):
-            own, noise = np.arange(len(chosen[rows])), _noise(self.loss, view)
+            own = np.arange(len(chosen[rows]))
+            noise = _noise(self.loss, view)
             picks = chosen[rows] if len(own) else [0]
             scores = view.scores({name: values[picks] for name, values in flat.items()})
             scores = map_scores(lambda values, own=own: values[own, own][None], scores)

@@ -30,7 +30,8 @@ class Envelope(NamedTuple):
         """For each row, the sign that every member gives its score, or 0 if they may differ."""
         if self.is_cone and offset.any():
             return np.zeros(len(matrix))
-        scores, spans = matrix @ self.center + offset, matrix @ self.reach
+        scores = matrix @ self.center + offset
+        spans = matrix @ self.reach
         return np.sign(scores) * (scores**2 > np.einsum("ij,ij->i", spans, spans))
 
 
@@ -54,7 +55,8 @@ def envelope_of(weights: np.ndarray, *, as_cone: bool) -> Envelope | None:
 
 def on_rows(affine: tuple[np.ndarray, np.ndarray], chosen: np.ndarray) -> View:
     """The view at some of the rows. It takes the weights by themselves, or as the one site of named draws."""
-    matrix, offset = np.ascontiguousarray(np.asarray(affine[0][chosen]).T), affine[1][chosen]
+    matrix = np.ascontiguousarray(np.asarray(affine[0][chosen]).T)
+    offset = affine[1][chosen]
 
     def scores(members: Draws | np.ndarray) -> np.ndarray:
         (weights,) = members.values() if isinstance(members, dict) else (members,)
@@ -66,6 +68,7 @@ def on_rows(affine: tuple[np.ndarray, np.ndarray], chosen: np.ndarray) -> View:
 def with_settled_rows(masses: np.ndarray, signs: np.ndarray) -> np.ndarray:
     """Each run's `class_masses` on all rows, from those on the rows whose `signs` are 0."""
     table = np.zeros((len(masses), len(signs), 3))
-    table[:, :, 0], table[:, :, 1] = signs < 0, signs > 0
+    table[:, :, 0] = signs < 0
+    table[:, :, 1] = signs > 0
     table[:, signs == 0] = masses
     return table

@@ -30,8 +30,10 @@ def class_masses(
         return _among_many(scores, weights, split_ties)
     masses = np.zeros((scores.shape[1], 3))
     if noise is None:
-        first, second = scores < 0, scores > 0
-        masses[:, 0], masses[:, 1] = weight_of(first, weights), weight_of(second, weights)
+        first = scores < 0
+        second = scores > 0
+        masses[:, 0] = weight_of(first, weights)
+        masses[:, 1] = weight_of(second, weights)
         if np.count_nonzero(first) + np.count_nonzero(second) < scores.size:
             masses[:, 2] = weight_of(first == second, weights)
     else:

@@ -18,7 +18,8 @@ NO_GRADIENT = (ValueError, TypeError, NotImplementedError)
 def behaviour(function: Callable[..., Any], *arguments: Any) -> Hashable:
     """Equal for two functions only if they trace to the same program, with the same constants."""
     program = jax.make_jaxpr(lambda *values: function(*values))(*arguments)
-    digest, callbacks = hashlib.sha256(str(program).encode()), []
+    digest = hashlib.sha256(str(program).encode())
+    callbacks = []
     for part in programs(program):
         constants = list(getattr(part, "consts", ()))
         for equation in part.eqns:

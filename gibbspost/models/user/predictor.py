@@ -89,7 +89,8 @@ class UserPredictor(UsersCode):
             return np.concatenate([np.asarray(part, np.float64).ravel() for part in jax.tree.leaves(parts)])
 
     def with_placeholders(self, scoring: Callable[[str], Any], other: Callable[[str], Any]) -> Predictor:
-        prior, predict = other(function_name(self.model.prior)), scoring(function_name(self.model.predict))
+        prior = other(function_name(self.model.prior))
+        predict = scoring(function_name(self.model.predict))
         return self.with_model(replace(self.model, prior=prior, predict=predict))
 
     def with_model(self, model: Any) -> UsersCode:
@@ -100,7 +101,8 @@ def checked_predictor(model: Any, loss: Loss, data: Rows, outputs: int) -> UserP
     """The predictor of the user's model, once its prior and its shapes have passed. Nothing is compiled."""
     require_arguments(model.prior, 0, "the prior is called with no arguments")
     require_arguments(model.predict, 2, "predict is called as predict(params, X)")
-    X, y = data.X, loss_targets(loss, data.y)
+    X = data.X
+    y = loss_targets(loss, data.y)
     with precision(double=True), user_prior.alone():
         with tracing("the prior"):
             shapes = user_prior.check_prior(model.prior)

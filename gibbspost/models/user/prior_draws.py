@@ -70,7 +70,8 @@ def check_against_density(z: np.ndarray, log_density: LogDensity, shapes: Shapes
         if (ranked[_TIES - 1 :] == ranked[: 1 - _TIES]).any():
             raise Misfit(name, "has a point mass: it draws one value again and again")
     z = z[np.isfinite(z).all(axis=1)]
-    reference, start = z[:_REFERENCE], z[_REFERENCE:]
+    reference = z[:_REFERENCE]
+    start = z[_REFERENCE:]
     end, before, after = _metropolis(start, reference, log_density, shapes)
     if (~np.isfinite(before)).mean() > _ROUNDING:
         raise Misfit(
@@ -96,13 +97,17 @@ def _metropolis(
     A move shifts one coordinate, one site or all sites, by a multiple of the difference of two reference
     draws. That is symmetric, has the prior's own scales, and jumps between its modes.
     """
-    rng, (count, dim) = np.random.default_rng(1), start.shape
+    rng = np.random.default_rng(1)
+    count, dim = start.shape
     sizes = np.array([values.shape[1] for _, values in _columns(start, shapes)])
-    firsts, index = np.cumsum(sizes) - sizes, np.arange(dim)
-    z, before = start.copy(), log_density(start)
+    firsts = np.cumsum(sizes) - sizes
+    index = np.arange(dim)
+    z = start.copy()
+    before = log_density(start)
     now = before.copy()
     for _ in range(_MOVES):
-        site, kind = rng.integers(len(sizes), size=count), rng.choice(3, count, p=[0.4, 0.4, 0.2])
+        site = rng.integers(len(sizes), size=count)
+        kind = rng.choice(3, count, p=[0.4, 0.4, 0.2])
         low = np.choose(kind, [firsts[site] + rng.integers(sizes[site]), firsts[site], 0])[:, None]
         width = np.choose(kind, [1, sizes[site], dim])[:, None]
         one, other = reference[rng.integers(len(reference), size=(2, count))]
@@ -111,7 +116,8 @@ def _metropolis(
         there = log_density(proposal)
         with np.errstate(invalid="ignore"):
             accept = np.isfinite(there) & (there - now > -rng.exponential(size=count))
-        z[accept], now[accept] = proposal[accept], there[accept]
+        z[accept] = proposal[accept]
+        now[accept] = there[accept]
     return z, before, now
 
 
@@ -128,7 +134,8 @@ def _drift(reference: np.ndarray, start: np.ndarray, end: np.ndarray) -> float:
     for level in np.quantile(reference, _LEVELS, axis=0, method="nearest"):
         crossed = (end > level).astype(float) - (start > level)
         for change in (crossed, crossed.mean(axis=1, keepdims=True)):
-            flow, size = np.abs(change.sum(axis=0)), np.sqrt((change**2).sum(axis=0))
+            flow = np.abs(change.sum(axis=0))
+            size = np.sqrt((change**2).sum(axis=0))
             material = flow > _ROUNDING * len(start)
             worst = max(worst, (flow[material] / size[material]).max(initial=0))
     return worst

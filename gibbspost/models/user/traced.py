@@ -39,7 +39,8 @@ class UserModel:
         return user_prior.is_normalised(self.model.prior)
 
     def with_behaviour(self) -> "UserModel":
-        point, keys = np.zeros((1, self.dim)), np.zeros((1, 2), np.uint32)
+        point = np.zeros((1, self.dim))
+        keys = np.zeros((1, 2), np.uint32)
         values = behaviour(lambda z, keys: (self.log_density(z), self.from_keys(keys)), point, keys)
         slope = behaviour_if_differentiable(jax.grad(lambda z: self.log_density(z)[0]), point)
         return replace(self, behaviour=(values, slope))

@@ -25,7 +25,8 @@ _QUARTER_TURN = 1.5
 # The longest straight flight, in standard deviations of the fit.
 _STRAIGHT_TIME = 0.7
 # Near planes are added until the far ones make the log density vary by less than this, up to a cap.
-_FAR_VARIANCE, _MOST_NEAR_BLOCKS = 2.5, 16
+_FAR_VARIANCE = 2.5
+_MOST_NEAR_BLOCKS = 16
 # An excursion is dropped after this many flights for each squared level: a random walk would long be home.
 _EXCURSION = 50
 # A colder level's flights are shorter, by this power of lam, since they stay within one well anyway.

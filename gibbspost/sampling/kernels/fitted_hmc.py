@@ -32,11 +32,16 @@ _LOWEST_CAP = 4
 _MOST_STEPS = 24
 # The acceptance at which the step aims. Under a smoothed force the error does not vanish with the step, so
 # the goal is lower and the step has a floor.
-_GOAL, _SMOOTHED_GOAL, _SHORTEST, _SHORTEST_SMOOTHED = 0.8, 0.45, 1e-3, 0.004
+_GOAL = 0.8
+_SMOOTHED_GOAL = 0.45
+_SHORTEST = 1e-3
+_SHORTEST_SMOOTHED = 0.004
 # Above this lam a smoothed step is a wall, which a leap overshoots unless its width grows as the root of lam.
 _STIFF = 1.5
 # Between so many points share one pass over the rows, and do about this many multiply-adds in it.
-_FEWEST, _MOST, _BATCH_WORK = 2, 32, 3e7
+_FEWEST = 2
+_MOST = 32
+_BATCH_WORK = 3e7
 
 
 class _State(NamedTuple):
@@ -212,8 +217,11 @@ def _noise(rngs: Generators, each: int, dim: int) -> tuple[np.ndarray, np.ndarra
 @jax.jit
 def _path(target: Target, packed: Array, tuning: Tuning, rung: Array) -> Array:
     """Each step is half a rotation, a kick and half a rotation, so neither end needs a force."""
-    (u, p), angle, (share, dof) = jnp.split(packed[:, :-1], 2, axis=1), packed[:, -1:], rung
-    cos, sin = jnp.cos(angle / 2), jnp.sin(angle / 2)
+    u, p = jnp.split(packed[:, :-1], 2, axis=1)
+    angle = packed[:, -1:]
+    share, dof = rung
+    cos = jnp.cos(angle / 2)
+    sin = jnp.sin(angle / 2)
     width = tuning.width * jnp.sqrt(jnp.maximum(share * tuning.lam / _STIFF, 1))
     shift = potential.step_shift(share * tuning.lam)
 

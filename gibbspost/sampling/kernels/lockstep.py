@@ -141,7 +141,9 @@ class FlyingWalk(SmoothedWalk):
         rows, rivals = np.divmod(np.sort(order[:MAX_NEAR_PLANES]), means.shape[1])
         normals = leads.gradients(rows, rivals) @ fit.factor.astype(np.float32)
         chosen = normals.any(axis=1)
-        normals, offsets, rows = normals[chosen], means[rows, rivals][chosen], rows[chosen]
+        normals = normals[chosen]
+        offsets = means[rows, rivals][chosen]
+        rows = rows[chosen]
         if means.shape[1] == 1:
             planes = of_two_classes(normals, offsets, leads.stakes[rows])
         else:

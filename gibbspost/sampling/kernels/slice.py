@@ -69,9 +69,11 @@ def slice_move(target: Target, tuning: Tuning, z: Array, normals: Array, uniform
 
     def update(points: State, inputs: tuple[Array, Array, Array]) -> tuple[State, Array]:
         ellipse, white, uniform = inputs
-        direction, offset = tuning.colour(jnp, white), points.z - tuning.center
+        direction = tuning.colour(jnp, white)
+        offset = points.z - tuning.center
         own = tuning.whiten(jnp, offset)
-        stretch, overlap = (white**2 - own**2).sum(axis=1), (own * white).sum(axis=1)
+        stretch = (white**2 - own**2).sum(axis=1)
+        overlap = (own * white).sum(axis=1)
         length = jnp.where(ellipse, 2 * jnp.pi, _LINE_LENGTH)
 
         def attempt(
@@ -80,9 +82,11 @@ def slice_move(target: Target, tuning: Tuning, z: Array, normals: Array, uniform
             count, found, done, low, high = state
             # On a circle the first try is the bracket's own end, which keeps the shrinkage reversible.
             angle = jnp.where(ellipse & (count == 0), high, low + (high - low) * uniform[:, 2 + count])
-            along, across = jnp.where(ellipse, jnp.cos(angle), 1), jnp.where(ellipse, jnp.sin(angle), angle)
+            along = jnp.where(ellipse, jnp.cos(angle), 1)
+            across = jnp.where(ellipse, jnp.sin(angle), angle)
             z = points.z + (along - 1)[:, None] * offset + across[:, None] * direction
-            energy, log_prior = target.energy(z), target.log_prior(z)
+            energy = target.energy(z)
+            log_prior = target.log_prior(z)
             gaussian = jnp.where(ellipse, 0.5 * across**2 * stretch + along * across * overlap, 0)
             gain = tempered(tuning.lam, points.energy - energy) + (log_prior - points.log_prior) + gaussian
             inside = ~done & (gain > jnp.log(uniform[:, 0]))

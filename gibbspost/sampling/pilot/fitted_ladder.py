@@ -33,7 +33,9 @@ _MAX_TIME = 15.0
 
 def plan_ladder(pilot: Pilot, variance: float) -> Path:
     """With enough particles for one chain's log Zhat to have this `variance`."""
-    goal, target, rng = pilot.goal, pilot.target, pilot.rng
+    goal = pilot.goal
+    target = pilot.target
+    rng = pilot.rng
     top = goal.lam or 0.0
     if goal.search is not None:
         best = expectation.best_lam(pilot, expectation.propagation_of(pilot))
@@ -43,7 +45,9 @@ def plan_ladder(pilot: Pilot, variance: float) -> Path:
     weigher = pilot.samplers["smoothed_walk"]
     z = target.draw_prior(rng, _PILOT_PARTICLES)
     flat = weigher.init_tuning(z, rng)
-    rungs, names, restarts = [Rung(0.0, flat, weigher.evaluate(z, flat))], ["smoothed_walk"], []
+    rungs = [Rung(0.0, flat, weigher.evaluate(z, flat))]
+    names = ["smoothed_walk"]
+    restarts = []
     tuner = Tuner(rng)
     while (last := rungs[-1]).lam < top:
         lam = _next_level(pilot, last, wanted)

@@ -38,7 +38,9 @@ def next_rise(energy: np.ndarray, most: float, ess: float) -> float:
     while not holds(math.exp(low)):
         low, high, reach = low - reach, low, 2 * reach
     while holds(math.exp(high)):
-        low, high, reach = high, min(high + reach, math.log(most) + 1e-9), 2 * reach
+        low = high
+        high = min(high + reach, math.log(most) + 1e-9)
+        reach = 2 * reach
     while high - low > 0.04:
         middle = (low + high) / 2
         low, high = (middle, high) if holds(math.exp(middle)) else (low, middle)
@@ -67,13 +69,15 @@ def has_modes(z: np.ndarray, *, scale_free: bool) -> bool:
     spread = z.std(axis=0)
     z = (z - z.mean(axis=0))[:, spread > 0] / spread[spread > 0]
     views = np.hstack([z, np.linalg.svd(z, full_matrices=False)[0][:, :_AXES] * math.sqrt(len(z))])
-    squares, limit = views * views, _ON_A_CIRCLE if scale_free and z.shape[1] == 2 else _TWO_POINTED
+    squares = views * views
+    limit = _ON_A_CIRCLE if scale_free and z.shape[1] == 2 else _TWO_POINTED
     return bool(((squares * squares).mean(axis=0) - (squares * views).mean(axis=0) ** 2 < limit).any())
 
 
 def energy_drift(before: Points, after: Points) -> float:
     """How far the particles' energy has fallen, in standard errors. Signs alone count: tails can be heavy."""
-    down, up = int((after.energy < before.energy).sum()), int((after.energy > before.energy).sum())
+    down = int((after.energy < before.energy).sum())
+    up = int((after.energy > before.energy).sum())
     return (down - up) / math.sqrt(max(down + up, 1))
 
 
@@ -86,6 +90,7 @@ def _ranks(values: np.ndarray) -> np.ndarray:
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    first, second = first - first.sum(axis=0) / len(first), second - second.sum(axis=0) / len(second)
+    first = first - first.sum(axis=0) / len(first)
+    second = second - second.sum(axis=0) / len(second)
     size = np.sqrt(np.einsum("ij,ij->j", first, first)) * np.sqrt(np.einsum("ij,ij->j", second, second))
     return np.einsum("ij,ij->j", first, second) / np.where(size > 0, size, 1)

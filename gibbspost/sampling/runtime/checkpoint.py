@@ -34,7 +34,9 @@ class Checkpoint:
     ) -> None:
         self._path = None if path is None else check_writable(path)
         self._sections: dict[str, Callable[[], Arrays]] = {}
-        self._lock, self._due, self._warned = threading.Lock(), 0.0, False
+        self._lock = threading.Lock()
+        self._due = 0.0
+        self._warned = False
         if self._path is not None and self._path.exists() and self._path.stat().st_size:
             self._read(upgrade)
         self.claim("call", identity)
@@ -48,7 +50,8 @@ class Checkpoint:
         try:
             with open(str(self._path), "rb") as file, np.load(file, allow_pickle=False) as stored:
                 flat = dict(stored)
-            version, checksum = int(flat.pop("format")), str(flat.pop("sha256", ""))
+            version = int(flat.pop("format"))
+            checksum = str(flat.pop("sha256", ""))
             for key, values in flat.items():
                 section, name = key.split(":")
                 sections.setdefault(section, {})[name] = values

@@ -45,16 +45,22 @@ class Progress:
     def __init__(self, show: bool | None) -> None:
         if show not in (None, True, False):
             raise ValueError(f"progress must be True, False or None; got {show!r}")
-        self._show, self._began, self._lock = show, time.monotonic(), threading.Lock()
+        self._show = show
+        self._began = time.monotonic()
+        self._lock = threading.Lock()
         self._bar: Any = None
         self._notebook = None if show is False else _NotebookLine.if_possible()
-        self._name, self._done, self._total = "", 0.0, 0.0
+        self._name = ""
+        self._done = 0.0
+        self._total = 0.0
         self._stage_began = self._next_line = self._began
 
     @contextmanager
     def stage(self, name: str, total: float = 0) -> Iterator[None]:
         """A stage of `total` units of work, or of an unknown amount if that is 0."""
-        self._name, self._done, self._total = name, 0.0, total
+        self._name = name
+        self._done = 0.0
+        self._total = total
         self._stage_began = time.monotonic()
         self._next_line = self._stage_began + _QUIET_SECONDS
         if self._notebook is not None:
@@ -69,7 +75,8 @@ class Progress:
         try:
             yield
         finally:
-            bar, self._bar = self._bar, None
+            bar = self._bar
+            self._bar = None
             if bar is not None:
                 bar.close()
         if bar is None:

@@ -33,7 +33,8 @@ class Group(NamedTuple):
 
 
 def local_groups(chains: int) -> list[Group]:
-    own, devices = range(hosts.index(), chains, hosts.count()), local_devices()
+    own = range(hosts.index(), chains, hosts.count())
+    devices = local_devices()
     if batches_chains(devices[0]):
         return [Group(tuple(own[i :: len(devices)]), device) for i, device in enumerate(devices[: len(own)])]
     return [Group((chain,), devices[i % len(devices)]) for i, chain in enumerate(own)]
@@ -45,7 +46,9 @@ class _StoppedError(Exception):
 
 class Workers:
     def __init__(self, pool: ThreadPoolExecutor, stop: np.ndarray, device: Any) -> None:
-        self._pool, self._stop, self._device = pool, stop, device
+        self._pool = pool
+        self._stop = stop
+        self._device = device
 
     def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         """The results in order. The first error is raised at once."""
@@ -83,7 +86,8 @@ class _OneBlasThread:
     """The limit is the whole process's, so of overlapping runs the first sets it and the last lifts it."""
 
     def __init__(self) -> None:
-        self._lock, self._runs = threading.Lock(), 0
+        self._lock = threading.Lock()
+        self._runs = 0
 
     def __enter__(self) -> None:
         with self._lock:
@@ -119,7 +123,8 @@ def workers(*, with_devices: bool = True) -> Iterator[Workers]:
     Work in NumPy alone needs no devices, and so does not start JAX.
     """
     devices = local_devices() if with_devices else [None]
-    stop, count = np.zeros(1, bool), max(core_count(), len(devices))
+    stop = np.zeros(1, bool)
+    count = max(core_count(), len(devices))
     pool = ThreadPoolExecutor(count, thread_name_prefix="gibbspost")
     try:
         _start_threads(pool, count)

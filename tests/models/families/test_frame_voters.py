@@ -28,7 +28,8 @@ def pipeline(C, seed=0):
 
 
 VOTERS = [pipeline(C) for C in (0.01, 0.1, 10)]
-(X, Y), (NEW, _) = table(200, 1), table(50, 2)
+X, Y = table(200, 1)
+NEW, _ = table(50, 2)
 ERRORS = np.array([(voter.predict(X) != Y).sum() for voter in VOTERS])
 
 
@@ -38,7 +39,8 @@ def post():
 
 
 def test_the_posterior_is_that_of_the_pipelines_own_predictions(post):
-    weights, found = softmax(-0.05 * ERRORS), post.certificate()
+    weights = softmax(-0.05 * ERRORS)
+    found = post.certificate()
     assert (found.m, found.guaranteed, found.risk) == (200, True, pytest.approx(weights @ ERRORS / 200))
     new = NEW.replace({"Oslo": "Bern"})
     chances = weights @ [voter.predict(new) == "yes" for voter in VOTERS]

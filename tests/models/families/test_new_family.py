@@ -54,7 +54,8 @@ class SquareFeatures(FeatureMap):
 
 
 def test_a_new_family_is_sampled_and_certified():
-    rng, lam = np.random.default_rng(0), 0.3
+    rng = np.random.default_rng(0)
+    lam = 0.3
     x = rng.standard_normal(120)
     y = (x + 0.4 * rng.standard_normal(120) > 0.7) * 1
     post = gp.sample((x[:, None], y), lam, model=Threshold(), progress=False)

@@ -8,7 +8,9 @@ from tests.sampling.support import LIMIT, chain_misfit, misfit, problem_of, thor
 
 
 def test_the_posterior_is_that_of_all_the_stumps():
-    rng, lam, model = np.random.default_rng(0), 0.1, gp.Stumps()
+    rng = np.random.default_rng(0)
+    lam = 0.1
+    model = gp.Stumps()
     X = rng.integers(3, size=(48, 4)).astype(float)
     data = X, (X[:, 0] > 0) ^ (rng.random(48) < 0.1)
     problem = problem_of(data, model)

@@ -45,7 +45,9 @@ def test_rows_are_true_classes_and_a_tie_costs_the_most():
     ("matrix", "sampler"), [([[0.5, 1], [4, 0]], "auto"), ([[0.5, 1], [4, 0]], "hmc"), (UNEVEN, "hmc")]
 )
 def test_the_posterior_agrees_with_weighted_prior_draws(matrix, sampler):
-    rng, classes, lam = np.random.default_rng(0), len(matrix), 0.15
+    rng = np.random.default_rng(0)
+    classes = len(matrix)
+    lam = 0.15
     y = np.arange(32) % classes
     X = rng.normal(size=(32, 2)) + np.column_stack([y == 1, y == 2])
     scores = np.einsum("md,ndk->nmk", X, rng.normal(size=(40_000, 2, classes)))

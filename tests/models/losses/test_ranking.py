@@ -29,7 +29,8 @@ def test_every_way_of_counting_agrees_with_the_table_of_pairs(draws, rows):
     scores = rng.standard_normal((draws, rows)).astype(np.float32)
     scores[1], scores[2], scores[3] = np.round(scores[1]), 0, scores[3] / scores[4]
     scores[4, :6] = [np.nan, np.nan, np.inf, -np.inf, 1e30, -1e30]
-    weights, y = rng.integers(4, size=rows).astype(np.float32), np.arange(rows) % 2 > 0
+    weights = rng.integers(4, size=rows).astype(np.float32)
+    y = np.arange(rows) % 2 > 0
     sides = weights * y, weights * ~y
     expected = by_table(scores, *sides)
     assert expected[2] == 1
@@ -48,7 +49,8 @@ def post():
 
 
 def test_the_posterior_and_log_z_are_the_exact_ones_with_ties(post):
-    exact, lam = Arcs(DIFFERENCES, np.ones(len(DIFFERENCES))), len(Y) / len(DIFFERENCES)
+    exact = Arcs(DIFFERENCES, np.ones(len(DIFFERENCES)))
+    lam = len(Y) / len(DIFFERENCES)
     assert lam * (~DIFFERENCES.any(axis=1)).sum() > 1  # Leaving the ties out would move log Z this far.
     assert post.log_z == pytest.approx(exact.log_z(lam), abs=0.25)
     assert post.risk == pytest.approx(exact.risk(lam), abs=0.005)
@@ -61,7 +63,8 @@ def test_the_posterior_and_log_z_are_the_exact_ones_with_ties(post):
 
 
 def test_the_certificate_counts_the_smaller_class_and_verifies(post, tmp_path):
-    found, w = post.certificate(), post.draws["w"].reshape(-1, 2)
+    found = post.certificate()
+    w = post.draws["w"].reshape(-1, 2)
     assert (found.m, found.guaranteed) == (np.bincount(Y).min(), True)
     assert found.risk == pytest.approx((w @ DIFFERENCES.T <= 0).mean())
     assert found.bound == gp.bounds.seeger(found.risk, found.kl, found.m, 0.05)

@@ -30,7 +30,8 @@ def prior_of(model, frame, probe, **options):
     """Numbers that fix the prior: its expected risks, and the law of its scores at the probe."""
     data = split_for(model, read(frame, target="y", **options), None, 0)
     setup = make_problem(model, gp.Loss("zero_one"), data, 0).setup
-    predictor, X = setup.predictor, data.schema.encode(probe)
+    predictor = setup.predictor
+    X = data.schema.encode(probe)
     if isinstance(getattr(model, "model", None), gp.MLP):
         law = [predictor.mean, predictor.spread, predictor.scaling.transform(X)]
     else:
@@ -45,14 +46,16 @@ def altered(frame, rows):
     frame = frame.copy()
     frame.loc[rows, "a"] = 100 - 7 * frame.loc[rows, "a"]
     frame.loc[rows, "y"] = (frame.loc[rows, "y"] + 1) % frame["y"].nunique()
-    frame.loc[rows[::2], "colour"], frame.loc[rows[0], "b"] = "amber", np.nan
+    frame.loc[rows[::2], "colour"] = "amber"
+    frame.loc[rows[0], "b"] = np.nan
     return frame
 
 
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 def test_the_certified_rows_change_neither_the_prior_nor_c(model, classes):
-    frame, probe = table(0, classes), table(1, classes, 6).drop(columns="y")
+    frame = table(0, classes)
+    probe = table(1, classes, 6).drop(columns="y")
     before, split = prior_of(model, frame, probe)
     assert np.array_equal(before, prior_of(model, altered(frame, split.certified_rows), probe)[0])
     frame.loc[split.fit_rows[:9], "a"] *= -1  # the control
@@ -61,7 +64,8 @@ def test_the_certified_rows_change_neither_the_prior_nor_c(model, classes):
 
 @pytest.mark.parametrize("model", [MODELS[0], gp.LearnedPrior(gp.Kernel())], ids=repr)
 def test_the_certified_groups_and_their_sizes_change_neither(model):
-    frame, probe = table(0, 2).assign(patient=np.arange(M) // 2), table(1, 2, 6).drop(columns="y")
+    frame = table(0, 2).assign(patient=np.arange(M) // 2)
+    probe = table(1, 2, 6).drop(columns="y")
     before, split = prior_of(model, frame, probe, groups="patient")
     assert not set(frame["patient"][split.fit_rows]) & set(frame["patient"][split.certified_rows])
     more = table(2, 2, 2000).assign(patient=frame["patient"][split.certified_rows[0]])
@@ -77,11 +81,13 @@ def numbers(classes, rows=30):
 @pytest.mark.parametrize("groups", [None, np.arange(30) // 3])
 def test_a_ridges_held_out_scores_are_those_of_a_fit_without_the_example(groups):
     rows = numbers(3)._replace(groups=groups)
-    gram, targets = np.exp(-((rows.X[:, :1] - rows.X[:, 0]) ** 2)), signed_targets(rows.y, 3)
+    gram = np.exp(-((rows.X[:, :1] - rows.X[:, 0]) ** 2))
+    targets = signed_targets(rows.y, 3)
     folds = folds_of(rows, 30 if groups is None else 4)
     _, scores = next(ridge.ridge_path(gram, targets, None if groups is None else folds))
     for fold in np.unique(folds):
-        out, kept = folds == fold, folds != fold
+        out = folds == fold
+        kept = folds != fold
         weights = np.linalg.solve(gram[np.ix_(kept, kept)] + 1e-3 * np.eye(kept.sum()), targets[kept])
         np.testing.assert_allclose(scores[out], gram[np.ix_(out, kept)] @ weights, atol=1e-6)
     assert groups is None or (folds.reshape(-1, 3) == folds[::3, None]).all()
@@ -93,7 +99,8 @@ def test_a_ridge_on_many_rows_learns_a_ring(frequencies, monkeypatch):
     monkeypatch.setattr(ridge, "_FREQUENCIES", frequencies)
     X = np.random.default_rng(0).standard_normal((1000, 2))
     y = ((X**2).sum(axis=1) > 1.4).astype(int)
-    rows, held = Rows(X[:500], y[:500]), np.arange(500) % 5 == 0
+    rows = Rows(X[:500], y[:500])
+    held = np.arange(500) % 5 == 0
     fit, scores = ridge.fit_ridge(rows, 1, fit_scaling(rows.X, standardize=True), held, 0)
     assert len(fit.weights) == 2 * frequencies + 1
     assert np.mean((scores[:, 0] > 0) == rows.y[held]) > 0.9
@@ -102,7 +109,8 @@ def test_a_ridge_on_many_rows_learns_a_ring(frequencies, monkeypatch):
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_trees_kept_as_arrays_score_as_scikit_learn_does(classes):
-    rows, probe = numbers(classes), numbers(classes, 200).X
+    rows = numbers(classes)
+    probe = numbers(classes, 200).X
     scaling = fit_scaling(rows.X, standardize=False)
     kept = trees.grow_forest(rows, 1 if classes == 2 else classes, scaling, 0, for_fold=True)
     grown = ExtraTreesClassifier(len(kept.roots), max_features=1 / 3, random_state=0).fit(rows.X, rows.y)

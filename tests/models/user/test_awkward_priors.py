@@ -24,7 +24,8 @@ HEADINGS = np.random.default_rng(0).vonmises(np.pi, 4, 20)
 def test_an_angle_crosses_pi_in_every_chain():
     post = thorough((None, HEADINGS), 1.0, model=ANGLE, loss=TURN, draws=100)
     resultant = 0.5 * np.exp(1j) + 4 * np.exp(1j * HEADINGS).sum()  # The posterior is von Mises too.
-    angle, size = post.draws["angle"], abs(resultant)
+    angle = post.draws["angle"]
+    size = abs(resultant)
     offset = angle - np.angle(resultant)
     assert chain_misfit(np.sin(offset), 0) < LIMIT
     assert chain_misfit(np.cos(offset), special.i1e(size) / special.i0e(size)) < LIMIT

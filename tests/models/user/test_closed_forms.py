@@ -59,7 +59,8 @@ def test_a_posterior_too_narrow_for_the_precision_is_refused():
 
 
 def test_regression_is_summarised_in_the_users_units():
-    column, target = 300 + 40 * X[:, :1], 5000 + 200 * y
+    column = 300 + 40 * X[:, :1]
+    target = 5000 + 200 * y
     post = thorough((column, target), 1e-3, model=gp.Linear(), loss="squared", draws=100)
     design = np.column_stack([column, np.ones(48)])
     frame = post.summary()
@@ -81,7 +82,8 @@ def test_regression_is_summarised_in_the_users_units():
 
 def test_a_constrained_site():
     post = thorough((None, COUNTS), 0.05, model=RATE, loss=POISSON)
-    shape, rate = 2 + 0.05 * COUNTS.sum(), 1 + 0.05 * 48
+    shape = 2 + 0.05 * COUNTS.sum()
+    rate = 1 + 0.05 * 48
     levels = np.array([0.1, 0.5, 0.9])
     assert chain_misfit(post.draws["rate"][..., None] < stats.gamma.ppf(levels, shape) / rate, levels) < LIMIT
     assert z_misfit(post, special.gammaln(shape) - shape * np.log(rate)) < LIMIT
@@ -106,9 +108,11 @@ def test_a_hierarchical_prior_with_a_moving_support_a_simplex_and_a_plate():
     post = thorough((X, COUNTS - 1), 0.02, model=gp.Model(prior, predict), loss=loss)
 
     rng = np.random.default_rng(1)  # Importance sampling from the prior, far more precise than the chains.
-    top, share = rng.uniform(1, 3, 10**6), rng.beta(2, 3, 10**6)
+    top = rng.uniform(1, 3, 10**6)
+    share = rng.beta(2, 3, 10**6)
     level = top * rng.random((2, 10**6))
-    mean, unit = share * level[0] + (1 - share) * level[1], 1 + X[:, 0] ** 2
+    mean = share * level[0] + (1 - share) * level[1]
+    unit = 1 + X[:, 0] ** 2
     weights = np.exp(
         -0.02 * np.polyval([(c / unit).sum() for c in (1, 2 - 2 * COUNTS, (COUNTS - 1) ** 2)], mean)
     )

@@ -76,7 +76,8 @@ def test_a_weight_with_no_prior_is_refused_by_name(library, compilations):
 
 
 def plain_network():
-    scale, net = numpyro.sample("scale", dist.Normal()), module.eqx_module("net", EQX)
+    scale = numpyro.sample("scale", dist.Normal())
+    net = module.eqx_module("net", EQX)
     return lambda row: scale * net(row)
 
 
@@ -92,12 +93,14 @@ def with_batch_statistics():
 
 
 def with_a_key_of_its_own():
-    net, noise = HELPERS["flax"][0](dist.Normal()), jax.random.normal(numpyro.prng_key())
+    net = HELPERS["flax"][0](dist.Normal())
+    noise = jax.random.normal(numpyro.prng_key())
     return lambda row: net(row) + noise
 
 
 def with_a_param():
-    net, shift = HELPERS["eqx"][0](dist.Normal()), numpyro.param("shift", 1.0)
+    net = HELPERS["eqx"][0](dist.Normal())
+    shift = numpyro.param("shift", 1.0)
     return lambda row: net(row) + shift
 
 

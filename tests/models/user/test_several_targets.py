@@ -11,7 +11,8 @@ from gibbspost.data import read
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((48, 1))
-TIMES, ENDS = RNG.exponential(np.exp(-0.7 * X[:, 0])), RNG.exponential(2, 48)
+TIMES = RNG.exponential(np.exp(-0.7 * X[:, 0]))
+ENDS = RNG.exponential(2, 48)
 TABLE = pd.DataFrame({"x": X[:, 0], "time": np.minimum(TIMES, ENDS), "event": TIMES < ENDS})
 Y = TABLE[["time", "event"]].to_numpy(float)
 

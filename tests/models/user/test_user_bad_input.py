@@ -129,7 +129,9 @@ def test_bad_descriptions(make, message):
 
 
 def test_threads_do_not_share_numpyros_handlers():
-    inside, crowded, arrived = [], [], threading.Event()
+    inside = []
+    crowded = []
+    arrived = threading.Event()
 
     def prior():
         inside.append(1)

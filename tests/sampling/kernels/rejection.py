@@ -31,7 +31,9 @@ class Case:
         if degenerate:  # Equal rows, parallel rows, opposite rows, a row with both labels, and zero rows.
             X = np.concatenate([X, X[:4], 3 * X[:2], -X[4:7], X[7:8], np.zeros((2, X.shape[1]))])
             y = np.concatenate([y, y[:4], y[:2], y[4:7], (y[7:8] + 1) % classes, [0, 1]])
-        self.X, self.y, self.lam = X, y, lam
+        self.X = X
+        self.y = y
+        self.lam = lam
         self.weights = rng.choice([0, 0.5, 1, 2.5], len(y)) if weighted else np.ones(len(y))
         problem = problem_of((X, y), PLAIN if mean is None else gp.Linear(False, False, prior_mean=mean))
         self.predictor, self.target = problem.setup.predictor, problem.target.reweighted(self.weights)
@@ -41,11 +43,13 @@ class Case:
         w = self.predictor.draws(z, None)["w"]
         if w.ndim == 2:
             return (w @ (self.X * (2 * self.y - 1)[:, None]).T <= 0) @ self.weights
-        scores, own = np.einsum("nfk,rf->nrk", w, self.X), np.eye(w.shape[2], dtype=bool)[self.y]
+        scores = np.einsum("nfk,rf->nrk", w, self.X)
+        own = np.eye(w.shape[2], dtype=bool)[self.y]
         return (scores[:, own] <= np.where(own, -np.inf, scores).max(axis=2)) @ self.weights
 
     def _exact(self, rng):
-        found, least = [], self.energy(rng.standard_normal((100_000, self.target.dim))).min()
+        found = []
+        least = self.energy(rng.standard_normal((100_000, self.target.dim))).min()
         while sum(map(len, found)) < 2 * COUNT:
             z = rng.standard_normal((50_000, self.target.dim))
             found.append(z[np.log(rng.random(len(z))) < self.lam * (least - self.energy(z))])

@@ -97,7 +97,8 @@ def test_a_move_on_a_poor_fit_keeps_the_posterior(kind, name, on_sphere):
 def test_annealing_is_unbiased(kind, name, from_fit):
     """With no resampling, each particle is a run of its own. Plain draws of the prior give the answer."""
     case = case_of(name)
-    sampler, lams = kind(case.target), case.lam * np.array([0, 0.3, 0.6, 1])
+    sampler = kind(case.target)
+    lams = case.lam * np.array([0, 0.3, 0.6, 1])
     tuning = sampler.init_tuning(case.start, None) if kind is ExactHMC else poor(sampler, case, False)
     if from_fit:
         sampler = Bridge(sampler, tuning.at(case.lam), case.lam)
@@ -121,17 +122,20 @@ def test_a_fit_in_many_dimensions_takes_its_shape_from_the_rows():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((1500, 40)) * np.geomspace(1, 0.05, 40)
     target = problem_of((X, X.sum(axis=1) + rng.standard_normal(len(X)) > 0)).target
-    exact, sampler = ExactHMC(target), Elliptical(target)
+    exact = ExactHMC(target)
+    sampler = Elliptical(target)
     z = exact.target.draw_prior(rng, 4)
     z = exact.draw(z, exact.init_tuning(z, rng).at(0.2), [rng], 600, 1)[1].z[:, 100:].reshape(-1, 40)
 
     def worst_variance(fit):
         return np.abs(np.log(np.linalg.eigvalsh(np.cov(fit.whiten(z)[0].T)))).max()
 
-    few, tuning = z[::40], unit_tuning(target, widths=False).at(0.2)
+    few = z[::40]
+    tuning = unit_tuning(target, widths=False).at(0.2)
     alone = sampler.fit_of(tuning)
     for _ in range(3):
-        tuning, alone = sampler.adapt(tuning, few, 1.0, rng), alone.refitted(few, scale_free=True)
+        tuning = sampler.adapt(tuning, few, 1.0, rng)
+        alone = alone.refitted(few, scale_free=True)
     assert worst_variance(sampler.fit_of(tuning)) < np.log(2) < worst_variance(alone)
 
 
@@ -158,7 +162,8 @@ def test_tempering_keeps_the_posterior_whatever_its_weights_and_its_cap(
 def test_tempered_flights_weigh_the_far_planes_at_their_own_level():
     case = case_of("many rows")
     sampler = NearHMC(case.target)
-    tuning, lams = poor(sampler, case, True), case.lam * np.array([1, 0.5, 0.1])
+    tuning = poor(sampler, case, True)
+    lams = case.lam * np.array([1, 0.5, 0.1])
     log_z = -(lams - case.lam) * case.energy(case.start).mean()
     tempered = sampler.tempered(np.column_stack([lams, log_z]))
     assert case.misfit(moved(tempered, case, tuning, moves=1).z) < LIMIT
@@ -177,7 +182,8 @@ def test_skipping_far_rows_gives_the_full_energy(spread):
     X = rng.standard_normal((20_000, 4))
     y = X[:, 0] + 0.3 * rng.standard_normal(len(X)) > 0
     problem = problem_of((X, y))
-    sampler, center = Elliptical(problem.target), problem.setup.predictor.basis[0]
+    sampler = Elliptical(problem.target)
+    center = problem.setup.predictor.basis[0]
     fit = Fit.along_axes(center, 0.01 * np.linalg.svd(center[:, None])[0][:, 1:])
     z = fit.colour(spread * rng.standard_normal((200, 3)), rng)
     tuning = fit.into(sampler.init_tuning(z, rng)).at(1e-3)

@@ -56,7 +56,8 @@ def test_it_agrees_with_nuts(model):
 
 
 def test_it_is_the_default_and_exports_what_nuts_does():
-    exact, nuts = tiny((X, Y)), tiny((X, Y), sampler="nuts")
+    exact = tiny((X, Y))
+    nuts = tiny((X, Y), sampler="nuts")
     assert "exact_hmc" in str(exact)
     ours, theirs = (set(post.to_arviz()["sample_stats"].data_vars) for post in (exact, nuts))
     assert ours >= theirs - {"energy"}

@@ -12,7 +12,8 @@ from tests.exact import Arcs
 from tests.sampling.kernels.rejection import Case
 from tests.sampling.support import chain_misfit, problem_of
 
-LAM, LIMIT = 0.5, 4.5
+LAM = 0.5
+LIMIT = 4.5
 
 
 def copies(noise):
@@ -25,8 +26,11 @@ def copies(noise):
 
 def error_misfit(kind, noise):
     """Of the mean number of errors, in chains that start from exact draws."""
-    arcs, problem, rng = Arcs(*copies(noise)), problem_of(copies(noise)), np.random.default_rng(0)
-    basis, sampler = problem.setup.predictor.basis, kind(problem.target)
+    arcs = Arcs(*copies(noise))
+    problem = problem_of(copies(noise))
+    rng = np.random.default_rng(0)
+    basis = problem.setup.predictor.basis
+    sampler = kind(problem.target)
     z = arcs.draw(LAM, rng, 500) @ basis
     draws = sampler.draw(z[:100], sampler.init_tuning(z, rng).at(LAM), [rng], 300, 1)[1]
     assert draws.acceptance.mean() > 0.2
@@ -61,10 +65,8 @@ def test_flights_in_float32_are_caught(monkeypatch):
     ids=["six dimensions", "offsets", "three classes", "near flights"],
 )
 def test_in_more_dimensions(kind, settings, noise):
-    case, rng = (
-        Case(**{"rows": 6, "lam": 0.4, "copies": 12, "noise": noise} | settings),
-        np.random.default_rng(0),
-    )
+    case = Case(**{"rows": 6, "lam": 0.4, "copies": 12, "noise": noise} | settings)
+    rng = np.random.default_rng(0)
     sampler = kind(case.target)
     tuning = sampler.init_tuning(case.start[:500], rng).at(case.lam)
     assert case.misfit(sampler.move(case.start, tuning, [rng], 3).z) < LIMIT

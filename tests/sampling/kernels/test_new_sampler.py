@@ -9,7 +9,8 @@ from gibbspost.sampling.kernels.base import Points, Sampler, repeated
 from tests.exact import Arcs, noisy_halfplane
 from tests.sampling.support import LIMIT, arc_misfit, assert_matches_arcs, thorough
 
-DATA, ENERGY = noisy_halfplane(), jax.jit(Target.energy)
+DATA = noisy_halfplane()
+ENERGY = jax.jit(Target.energy)
 
 
 class FreshDraws(Sampler):
@@ -27,7 +28,8 @@ class FreshDraws(Sampler):
     def once(self, z, tuning, rngs):
         each = len(z) // len(rngs)
         proposals = np.concatenate([self.target.draw_prior(rng, each) for rng in rngs])
-        old, new = self.evaluate(z, tuning), self.evaluate(proposals, tuning)
+        old = self.evaluate(z, tuning)
+        new = self.evaluate(proposals, tuning)
         thresholds = np.concatenate([rng.exponential(size=each) for rng in rngs])
         accepted = self.sharpness * tuning.lam * (new.energy - old.energy) < thresholds
         z = np.where(accepted[:, None], new.z, z)

@@ -30,7 +30,8 @@ def case(request):
 
 def poorly_tuned(sampler, case, steps):
     """The fit is off centre, skewed and narrow, so that many rows count as far."""
-    rng, dim = np.random.default_rng(0), case.target.dim
+    rng = np.random.default_rng(0)
+    dim = case.target.dim
     fit = Fit.along_axes(
         case.start.mean(axis=0) + 0.2, 0.6 * (np.eye(dim) + 0.15 * rng.standard_normal((dim, dim)))
     )
@@ -41,7 +42,8 @@ def poorly_tuned(sampler, case, steps):
 @pytest.mark.parametrize("move", MOVES)
 def test_a_move_keeps_the_posterior_and_a_wrong_lam_does_not(case, move):
     kind, steps = MOVES[move]
-    sampler, rng = kind(case.target), np.random.default_rng(1)
+    sampler = kind(case.target)
+    rng = np.random.default_rng(1)
     tuning = poorly_tuned(sampler, case, steps)
     points = sampler.move(case.start, tuning, [rng], 2)
     assert case.misfit(points.z) < LIMIT
@@ -76,7 +78,8 @@ def test_sparse_rows_stay_sparse_and_give_the_same_energy(kind, classes):
         models.get(kind, gp.Linear()),
         costs if kind == "costs" else gp.Loss("zero_one"),
     )
-    sampler, z = SmoothedWalk(problem.target), problem.target.draw_prior(rng, 40)
+    sampler = SmoothedWalk(problem.target)
+    z = problem.target.draw_prior(rng, 40)
     tuning = sampler.init_tuning(z, rng).at(0.1)
     layout = sampler.prepared(tuning)[1].layout
     assert (len(layout.dense), len(layout.values) <= 4 * 700) == (0, True)
@@ -96,7 +99,8 @@ def test_rows_far_shorter_than_the_usual_one_have_their_exact_energy():
     X[::3] *= 1e-9
     y = rng.integers(2, size=700)
     problem = problem_of((X, y), gp.Linear(standardize=False, intercept=False), gp.Loss("zero_one"))
-    sampler, z = SmoothedWalk(problem.target), problem.target.draw_prior(rng, 40)
+    sampler = SmoothedWalk(problem.target)
+    z = problem.target.draw_prior(rng, 40)
     w = problem.setup.predictor.draws(z.astype(float), rng)["w"]
     np.testing.assert_array_equal(
         sampler.evaluate(z, sampler.init_tuning(z, rng)).energy, ((w @ X.T > 0) != y).sum(axis=1)

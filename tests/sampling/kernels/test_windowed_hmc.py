@@ -9,7 +9,9 @@ from gibbspost.sampling.plan import unit_tuning
 from tests.exact import Arcs, angle_of, noisy_halfplane
 from tests.sampling.support import problem_of
 
-DATA, LAM, COUNT = noisy_halfplane(), 2.0, 200_000
+DATA = noisy_halfplane()
+LAM = 2.0
+COUNT = 200_000
 ARCS = Arcs(*DATA)
 
 
@@ -20,7 +22,9 @@ def problem():
 
 def p_value_after_a_move(problem, leapfrog_steps, spoil=lambda chance: chance):
     """Of the moved points' angle and radius, in 20 × 5 cells of equal probability."""
-    rng, target, basis = np.random.default_rng(0), problem.target, problem.setup.predictor.basis
+    rng = np.random.default_rng(0)
+    target = problem.target
+    basis = problem.setup.predictor.basis
     tuning = unit_tuning(target).at(LAM)
     tuning = tuning._replace(
         step=np.float32(0.05), leapfrog_steps=np.int32(leapfrog_steps), width=0.6 * tuning.width

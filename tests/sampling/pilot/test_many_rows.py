@@ -18,11 +18,13 @@ from gibbspost.sampling.seeds import Seed
 from tests.exact import ManyArcs, angle_of, on_circle
 from tests.sampling.support import LIMIT, PLAIN, asking, assert_matches_arcs, misfit, problem_of, thorough
 
-ROWS, LAM = 60_000, 0.03
+ROWS = 60_000
+LAM = 0.03
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((ROWS, 2))
 DATA = X, np.sign(X[:, 0] + 0.3 * RNG.standard_normal(ROWS))
-ARCS, PROBLEM = ManyArcs(*DATA), problem_of(DATA)
+ARCS = ManyArcs(*DATA)
+PROBLEM = problem_of(DATA)
 
 
 @pytest.fixture(scope="module", params=["expectation", "particles"])
@@ -43,7 +45,8 @@ def test_a_run_starts_from_a_fit_and_matches_the_exact_answer(pilot, start):
 
 
 def test_most_of_the_pilots_rungs_see_few_rows(monkeypatch):
-    seen, rungs = [], climb.Climber.climb
+    seen = []
+    rungs = climb.Climber.climb
     monkeypatch.setattr(climb.Climber, "climb", lambda *args: seen.append(rungs(*args)) or seen[0])
     with asking(start="ladder"):
         swept = gp.sweep(DATA, [LAM / 10, LAM], model=PLAIN, chains=12, particles=16)
@@ -54,7 +57,8 @@ def test_most_of_the_pilots_rungs_see_few_rows(monkeypatch):
 
 def with_start(pilot, predictor, angle, width):
     """The pilot's result, with a fit of this centre and width in place of its own."""
-    plan, (center, tangent) = pilot.plan, on_circle(np.array([angle, angle + np.pi / 2])) @ predictor.basis
+    plan = pilot.plan
+    center, tangent = on_circle(np.array([angle, angle + np.pi / 2])) @ predictor.basis
     fit = Fit.along_axes(center, width * tangent[:, None])
 
     tunings = stacked([fit.into(plan.tuning(rung)) for rung in range(len(plan.lams))])
@@ -79,7 +83,8 @@ def test_a_poor_fit_keeps_zhat_unbiased(pilot, monkeypatch):
 
 
 def test_chains_anneal_on_from_the_end_of_their_bridge(pilot):
-    plan, lams = pilot.plan, LAM * np.array([1, 1.2, 1.5])
+    plan = pilot.plan
+    lams = LAM * np.array([1, 1.2, 1.5])
     tunings = [plan.tuning(0).at(lam) for lam in lams]
     plan = Plan.of("elliptical", lams, tunings, 1, 1, bridge=plan.bridge, particle_count=16)
     chains = anneal_and_draw(PROBLEM.target, pilot._replace(plan=plan), Run(Seed(0), chains=24, draws=1))
@@ -88,7 +93,9 @@ def test_chains_anneal_on_from_the_end_of_their_bridge(pilot):
 
 
 def test_no_stream_serves_twice_in_the_chains_or_in_them_and_the_pilot(monkeypatch):
-    paths, rng, run = [], Seed.rng, Run(Seed(0), draws=10)
+    paths = []
+    rng = Seed.rng
+    run = Run(Seed(0), draws=10)
     monkeypatch.setattr(
         Seed, "rng", lambda seed, *steps: paths.append(seed.child(*steps)) or rng(seed, *steps)
     )
@@ -104,7 +111,8 @@ def test_a_fits_density_is_that_of_its_draws(dim, on_sphere):
     rng = np.random.default_rng(0)
     frame = np.eye(dim) + 0.15 * rng.normal(size=(dim, dim))
     fit = Fit.along_axes(frame[:, 0], frame[:, on_sphere:])
-    own, prior = fit.draw(rng, 200_000), rng.standard_normal((200_000, dim))
+    own = fit.draw(rng, 200_000)
+    prior = rng.standard_normal((200_000, dim))
 
     def near(z):
         return (np.abs(fit.whiten(z)[0]) < 1).all(axis=1) & fit.whiten(z)[1]
@@ -116,14 +124,16 @@ def test_a_fits_density_is_that_of_its_draws(dim, on_sphere):
 def two_wedges():
     """Each pair of rows is right together only inside a wedge, around one of two angles."""
     rng = np.random.default_rng(0)
-    middles, widths = np.repeat([0.5, 2.5], [7530, 7470]), np.tile(rng.uniform(0, 0.6, 7500), 2)
+    middles = np.repeat([0.5, 2.5], [7530, 7470])
+    widths = np.tile(rng.uniform(0, 0.6, 7500), 2)
     rows = on_circle(np.concatenate([middles + np.pi / 2 - widths, middles - np.pi / 2 + widths]))
     y = np.resize([1, -1], len(rows))
     return rows * y[:, None], y
 
 
 def test_two_modes_are_annealed_from_the_prior_and_keep_their_weights():
-    data, lam = two_wedges(), 0.01
+    data = two_wedges()
+    lam = 0.01
     arcs = ManyArcs(*data)
     assert 0.2 < arcs.cdf(lam, 1.5) < 0.8
     post = thorough(data, lam, draws=20, particles=32)
@@ -134,7 +144,8 @@ def test_two_modes_are_annealed_from_the_prior_and_keep_their_weights():
 
 
 def test_a_mode_that_the_fit_lacks_is_reported(pilot):
-    problem, rng = problem_of(two_wedges()), np.random.default_rng(0)
+    problem = problem_of(two_wedges())
+    rng = np.random.default_rng(0)
     assert pilot.plan.lams[-1] == LAM
     particles = ManyArcs(*two_wedges()).draw(LAM, rng, 256) @ problem.setup.predictor.basis
     assert has_modes(particles, scale_free=True)

@@ -10,7 +10,8 @@ from tests.sampling.support import problem_of
 def test_the_pilot_moves_on_while_its_particles_lag():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((400, 8))
-    sampler, tuner = NUTS(problem_of((X, X[:, 0] > 0)).target), Tuner(rng)
+    sampler = NUTS(problem_of((X, X[:, 0] > 0)).target)
+    tuner = Tuner(rng)
     z = sampler.target.draw_prior(rng, 256)
     tuning = sampler.init_tuning(z, rng)
     prior = Rung(0.0, tuning, sampler.evaluate(z, tuning))

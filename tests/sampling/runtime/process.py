@@ -10,7 +10,8 @@ from pathlib import Path
 import jax
 import numpy as np
 
-ROLE, FOLDER = sys.argv[1], Path(sys.argv[2])
+ROLE = sys.argv[1]
+FOLDER = Path(sys.argv[2])
 INDEX = int(sys.argv[4]) if len(sys.argv) > 4 else 0
 
 
@@ -65,7 +66,8 @@ def devices():
     before = settings()
     from gibbspost.sampling.kernels.traced import blocks as nuts
 
-    used, run_block = set(), nuts.run_block
+    used = set()
+    run_block = nuts.run_block
 
     def placed(*arguments, **options):
         result = run_block(*arguments, **options)

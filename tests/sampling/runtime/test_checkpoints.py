@@ -29,7 +29,8 @@ def run(verb, path=None, data=(X, Y), **changes):
 
 def run_until_killed(verb, path):
     """Write the checkpoint at every step, and die by SIGKILL: among the draws, or on a sweep's ladder."""
-    put, steps = checkpoint.Checkpoint.put, Counter()
+    put = checkpoint.Checkpoint.put
+    steps = Counter()
     stage, last = ("draw-", 1) if verb == "sample" else ("anneal-", 3)
 
     def put_then_die(self, section, arrays):
@@ -67,8 +68,10 @@ def test_a_killed_run_resumes_to_the_same_result_and_skips_what_was_done(verb, s
     path = tmp_path / "run.ckpt"
     script = f"import runpy; runpy.run_path({__file__!r})['run_until_killed']({verb!r}, {str(path)!r})"
     assert subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[3]).returncode == -9
-    whole, all_of_it = run(verb), work()
-    resumed, the_rest = run(verb, path), work()
+    whole = run(verb)
+    all_of_it = work()
+    resumed = run(verb, path)
+    the_rest = work()
     assert (all_of_it["climb"], the_rest["climb"]) == (1, 0)
     assert 0 < the_rest[step] < all_of_it[step]
     finished = run(verb, path)

@@ -16,12 +16,14 @@ from tests.exact import noisy_halfplane
 
 
 def target_with(scale):
-    loss, model = gp.Loss(lambda s, y: scale * (s - y) ** 2, task="binary"), gp.Linear()
+    loss = gp.Loss(lambda s, y: scale * (s - y) ** 2, task="binary")
+    model = gp.Linear()
     return make_problem(model, loss, split_for(model, read(noisy_halfplane()), None, 0), 0).target
 
 
 def test_another_closure_on_another_host_is_refused(monkeypatch):
-    ours, theirs = target_with(1.0), {"values": probe(target_with(1.1))}
+    ours = target_with(1.0)
+    theirs = {"values": probe(target_with(1.1))}
     monkeypatch.setattr(hosts, "count", lambda: 2)
     monkeypatch.setattr(hosts, "gather", lambda arrays: [arrays, theirs])
     hosts.require_close(theirs["values"])

@@ -28,7 +28,8 @@ def blas_threads():
 
 
 def test_overlapping_runs_give_blas_its_threads_back():
-    first, second = workers.workers(), workers.workers()
+    first = workers.workers()
+    second = workers.workers()
     with threadpool_limits(2, user_api="blas"):
         first.__enter__()
         second.__enter__()

@@ -11,7 +11,9 @@ from gibbspost.sampling.runtime import workers
 
 @pytest.mark.parametrize("interrupted", [0, 1])
 def test_ctrl_c_while_a_thread_starts_leaves_no_work_running(monkeypatch, interrupted):
-    running, threads, start = set(), [], threading.Thread.start
+    running = set()
+    threads = []
+    start = threading.Thread.start
 
     def interrupted_start(thread):
         start(thread)
@@ -43,7 +45,8 @@ def test_a_ctrl_c_that_wakes_no_thread_is_still_noticed(keyboard):
     def work(team):
         time.sleep(0.1)
         _thread.interrupt_main()
-        deadline, stop = time.monotonic() + 30, team.placement().stop
+        deadline = time.monotonic() + 30
+        stop = team.placement().stop
         while not stop[0] and time.monotonic() < deadline:
             time.sleep(0.01)
         stopped.append(bool(stop[0]))

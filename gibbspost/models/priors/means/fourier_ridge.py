@@ -105,7 +105,9 @@ def ridge_path(
     With H the inverse of gram + ridge I, the rows f that are left out have the residuals H_ff⁻¹ weights_f.
     """
     values, vectors = np.linalg.eigh(gram)
-    values, rotated, squares = np.maximum(values, 0), vectors.T @ targets, vectors**2
+    values = np.maximum(values, 0)
+    rotated = vectors.T @ targets
+    squares = vectors**2
     for ridge in RIDGES:
         inverse = 1 / (values + ridge)
         weights = vectors @ (inverse[:, None] * rotated)

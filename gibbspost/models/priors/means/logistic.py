@@ -14,7 +14,8 @@ _STRENGTHS = 4.0 ** np.arange(-1, 6)  # The logistic regression's values of C.
 _FOLDS, _STEPS = 4, 50  # Both are small for speed. Any mean is a valid prior, so none needs to converge.
 # Limits on the held-out margins' standard deviation and root mean square. A longer mean lowers the prior's
 # own risk, but the posterior then pays more KL to correct it.
-_MAX_SPREAD, _MAX_SIZE = 8.0, 12.0
+_MAX_SPREAD = 8.0
+_MAX_SIZE = 12.0
 _SHRINKAGES = 0.7 ** np.arange(8)[::-1]
 
 
@@ -28,8 +29,10 @@ def learn_logistic_mean(rows: Rows, outputs: int = 1) -> tuple[np.ndarray, tuple
         rows: Their `X` holds features, each row of length 1 or all zero.
         outputs: 1 for two classes, where w0 is a vector. For more, w0 is features × classes.
     """
-    binary, features = outputs == 1, np.asarray(rows.X, dtype=np.float64)
-    span, fold = RowSpan(features * rows.signs[:, None] if binary else features), folds_of(rows, _FOLDS)
+    binary = outputs == 1
+    features = np.asarray(rows.X, dtype=np.float64)
+    span = RowSpan(features * rows.signs[:, None] if binary else features)
+    fold = folds_of(rows, _FOLDS)
     tried = _FOLDS if binary else folds_to_hold_out(fold)
     # The last of these training sets leaves out nothing.
     used = (fold[:, None] != np.append(np.arange(tried), _FOLDS)) * rows.shares[:, None]
@@ -45,7 +48,8 @@ def learn_logistic_mean(rows: Rows, outputs: int = 1) -> tuple[np.ndarray, tuple
     held_out = np.empty((len(fold), len(_STRENGTHS)))
     for index in range(tried):
         held_out[fold == index] = margins_of(fold == index, solutions[:, index])
-    held_out, held = held_out[fold < tried], rows.take(fold < tried)
+    held_out = held_out[fold < tried]
+    held = rows.take(fold < tried)
     if not held_out.any():
         guessing = expected_risks(np.full(len(held.y), 1 - 1 / max(outputs, 2)), held, outputs)
         return np.zeros((features.shape[1], *[outputs] * (not binary))), guessing
@@ -76,7 +80,8 @@ def _paths(span: RowSpan, used: np.ndarray, y: np.ndarray, outputs: int) -> np.n
     steps, so a step is two matrix products. The loss's curvature is at most 1/4 for two classes, whose rows
     carry their signs, and 1/2 for more. That makes the step safe.
     """
-    rows, sets = span.coordinates, used.shape[1]
+    rows = span.coordinates
+    sets = used.shape[1]
     strengths = np.tile(np.repeat(_STRENGTHS, outputs), sets)
     weights = np.repeat(used, len(_STRENGTHS) * outputs, axis=1) * strengths
     step = 1 / (1 + span.spectrum[:, None] * strengths / (4 if outputs == 1 else 2))
@@ -84,7 +89,8 @@ def _paths(span: RowSpan, used: np.ndarray, y: np.ndarray, outputs: int) -> np.n
     current = ahead = np.zeros_like(step)
     for index in range(_STEPS):
         gradient = ahead - rows.T @ (weights * pull(rows @ ahead))
-        previous, current = current, ahead - step * gradient
+        previous = current
+        current = ahead - step * gradient
         ahead = current + index / (index + 3) * (current - previous)
     return current.reshape(len(current), sets, len(_STRENGTHS), outputs)
 

@@ -23,7 +23,8 @@ _SPREADS = 0.5 ** np.arange(1, 7)
 # then move furthest for its KL.
 _AS_GOOD = 1.03
 # Each spread is judged by so many draws on so many held-out rows.
-_DRAWS, _JUDGED_ROWS = 32, 2000
+_DRAWS = 32
+_JUDGED_ROWS = 2000
 _KEY = 0x4E455457  # Keeps this random stream apart from the split's, which has the same seed.
 
 
@@ -47,8 +48,10 @@ def _objective(
 def train_network(network: NetworkPredictor, rows: Rows, seed: int) -> Trained:
     """One fold picks the weight decay and the spread, and then the network is trained on all of `rows`."""
     require_unforked()
-    rng, held = np.random.default_rng([_KEY, seed]), folds_of(rows, _FOLDS) == 0
-    X, y = jnp.asarray(network.scaling.transform(rows.X), jnp.float32), jnp.asarray(rows.y, jnp.int32)
+    rng = np.random.default_rng([_KEY, seed])
+    held = folds_of(rows, _FOLDS) == 0
+    X = jnp.asarray(network.scaling.transform(rows.X), jnp.float32)
+    y = jnp.asarray(rows.y, jnp.int32)
     judged = rows.take(np.flatnonzero(held)[:_JUDGED_ROWS])
     inputs = network.scaling.transform(judged.X)
 
@@ -63,7 +66,8 @@ def train_network(network: NetworkPredictor, rows: Rows, seed: int) -> Trained:
         scores = network_scores(np, unflatten(points, network.site_shapes), inputs)
         return expected_risks((leads(scores, judged.y) <= 0).mean(axis=0), judged, network.widths[-1])
 
-    noise, w = rng.standard_normal((_DRAWS, network.draw_size)), rng.standard_normal(network.draw_size)
+    noise = rng.standard_normal((_DRAWS, network.draw_size))
+    w = rng.standard_normal(network.draw_size)
     tried: list[tuple[Trained, float]] = []
     for strength in _STRENGTHS:
         w = fit(w, strength * rows.shares * ~held)

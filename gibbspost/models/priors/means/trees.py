@@ -11,12 +11,14 @@ from gibbspost.models.families.linear_scores import MeanFunction
 from gibbspost.models.scaling import Scaling
 
 # A forest gains little from more trees, and a quarter of them give a fold's scores well enough.
-_TREES, _FOLD_TREES = 100, 25
+_TREES = 100
+_FOLD_TREES = 25
 _MOST_LEAVES = 4096  # It keeps a forest below 20 MB.
 # A split tries a third of the columns, or their square root above this many, as in images.
 _WIDE = 100
 # Boosting takes deeper trees, and twice as many, above this many rows. Each tree sees so many rows at most.
-_BOOST_DEEPER, _BOOST_ROWS = 2000, 5000
+_BOOST_DEEPER = 2000
+_BOOST_ROWS = 5000
 _BLOCK_ROWS = 2048  # The positions of so many rows in all trees stay in cache.
 
 
@@ -60,7 +62,8 @@ class Trees(MeanFunction):
         return self.constant + np.vstack([self._sums(_as_grown(self.scaling, block)) for block in blocks])
 
     def _sums(self, X: np.ndarray) -> np.ndarray:
-        row, node = np.repeat(np.arange(len(X)), len(self.roots)), np.tile(self.roots, len(X))
+        row = np.repeat(np.arange(len(X)), len(self.roots))
+        node = np.tile(self.roots, len(X))
         moving = np.flatnonzero(self.left[node] >= 0)
         while len(moving):
             at = node[moving]

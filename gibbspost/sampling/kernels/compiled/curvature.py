@@ -22,11 +22,14 @@ _AT_ONCE = 1 << 18
 
 def reshaped(fit: Fit, planes: Hyperplanes, lam: float) -> Fit:
     """One damped Newton step towards that distribution."""
-    factor, center = fit.factor.astype(np.float32), fit.center.astype(np.float32)
-    precision, slope = fit.factor.T @ fit.factor, -fit.center @ fit.factor
+    factor = fit.factor.astype(np.float32)
+    center = fit.center.astype(np.float32)
+    precision = fit.factor.T @ fit.factor
+    slope = -fit.center @ fit.factor
     if fit.on_sphere:  # In the fit's plane, the prior of directions is |z|^-dim.
         stiffness = len(center) / (fit.center @ fit.center + np.trace(precision))
-        precision, slope = stiffness * precision, stiffness * slope
+        precision = stiffness * precision
+        slope = stiffness * slope
     size = max(_AT_ONCE // len(center), 1)
     for start in range(0, len(planes.jumps), size):
         part = slice(start, start + size)

@@ -19,7 +19,8 @@ WINDOW = 16
 # tail than the fit itself, a chain would otherwise stick in it.
 _HEAVY = 2.0
 # So many chains move together, and take turns at so many blocks while those are in the cache.
-_TOGETHER, _CACHED_BLOCKS = 32, 4
+_TOGETHER = 32
+_CACHED_BLOCKS = 4
 
 
 @compiled
@@ -41,16 +42,24 @@ def run_chains(
     The density is fit^(1 - `share`) × posterior^`share`, for a fit with `dof` degrees of freedom. `step` is
     the angle between a window's points, and `scratch` is 2 × `BLOCK`.
     """
-    rank, window, moves = starts.shape[1], WINDOW if thinning else 1, max(thinning, 1)
-    points, velocities = np.empty((_TOGETHER, rank)), np.empty((_TOGETHER, rank))
+    rank = starts.shape[1]
+    window = WINDOW if thinning else 1
+    moves = max(thinning, 1)
+    points = np.empty((_TOGETHER, rank))
+    velocities = np.empty((_TOGETHER, rank))
     pairs = np.zeros((_TOGETHER, 2, frame.columns.shape[1]), np.float32)
-    radii, priors = np.empty((_TOGETHER, window)), np.empty((_TOGETHER, window))
-    energies, weights = np.empty((_TOGETHER, window)), np.empty(window)
-    places, reaches = np.empty(_TOGETHER, np.int64), np.empty(_TOGETHER, np.int64)
+    radii = np.empty((_TOGETHER, window))
+    priors = np.empty((_TOGETHER, window))
+    energies = np.empty((_TOGETHER, window))
+    weights = np.empty(window)
+    places = np.empty(_TOGETHER, np.int64)
+    reaches = np.empty(_TOGETHER, np.int64)
     table = np.empty((2 * WINDOW, 2), np.float32)
     for k in range(2 * WINDOW):
-        table[k, 0], table[k, 1] = math.cos(step * (k - WINDOW)), math.sin(step * (k - WINDOW))
-    squares, slopes = frame.squares, frame.slopes
+        table[k, 0] = math.cos(step * (k - WINDOW))
+        table[k, 1] = math.sin(step * (k - WINDOW))
+    squares = frame.squares
+    slopes = frame.slopes
     for first in range(0, len(starts), _TOGETHER):
         count = min(len(starts) - first, _TOGETHER)
         for c in range(count):
@@ -70,13 +79,23 @@ def run_chains(
                 # The quadratic forms that give |u|² and |z|² at any turn.
                 uv = vv = zuu = zuv = zvv = zu = zv = 0.0
                 for k in range(rank):
-                    u, v, square = points[c, k], velocities[c, k], squares[k]
-                    pairs[c, 0, k], pairs[c, 1, k] = u, v
-                    uv, vv, zu, zv = uv + u * v, vv + v * v, zu + slopes[k] * u, zv + slopes[k] * v
-                    zuu, zuv, zvv = zuu + square * u * u, zuv + square * u * v, zvv + square * v * v
-                places[c], furthest = WINDOW - int(rng.random() * window), 0.0
+                    u = points[c, k]
+                    v = velocities[c, k]
+                    square = squares[k]
+                    pairs[c, 0, k] = u
+                    pairs[c, 1, k] = v
+                    uv = uv + u * v
+                    vv = vv + v * v
+                    zu = zu + slopes[k] * u
+                    zv = zv + slopes[k] * v
+                    zuu = zuu + square * u * u
+                    zuv = zuv + square * u * v
+                    zvv = zvv + square * v * v
+                places[c] = WINDOW - int(rng.random() * window)
+                furthest = 0.0
                 for k in range(window):
-                    cos, sin = np.float64(table[places[c] + k, 0]), np.float64(table[places[c] + k, 1])
+                    cos = np.float64(table[places[c] + k, 0])
+                    sin = np.float64(table[places[c] + k, 1])
                     radii[c, k] = cos * cos * uu + 2 * cos * sin * uv + sin * sin * vv
                     furthest = max(furthest, radii[c, k])
                     length = cos * (cos * zuu + 2 * sin * zuv + zu) + sin * (sin * zvv + zv) + frame.level
@@ -89,7 +108,8 @@ def run_chains(
             stride = _CACHED_BLOCKS if count > 1 else most + 1
             for block in range(0, most, stride):
                 for c in range(count):
-                    turns, end = table[places[c] : places[c] + window], min(block + stride, reaches[c])
+                    turns = table[places[c] : places[c] + window]
+                    end = min(block + stride, reaches[c])
                     add_energies(frame, block, end, pairs[c], turns, scratch, energies[c])
 
             for c in range(count):
@@ -98,7 +118,9 @@ def run_chains(
                     weights[k] -= _log_t(_HEAVY, rank, radii[c, k])
                     if share < 1:
                         weights[k] += (1 - share) * _log_t(dof, rank, radii[c, k])
-                own, chain, draw = WINDOW - places[c], first + c, move // moves
+                own = WINDOW - places[c]
+                chain = first + c
+                draw = move // moves
                 chosen = _opposite(weights, own, rng.random())
                 turn = places[c] + chosen
                 for k in range(rank):
@@ -121,7 +143,9 @@ def _opposite(log_weights: np.ndarray, own: int, uniform: float) -> int:
 
     That is its own inverse, so it is reversible, and it goes further than an independent pick would.
     """
-    top, total, spot = -np.inf, 0.0, 0.0
+    top = -np.inf
+    total = 0.0
+    spot = 0.0
     for value in log_weights:
         top = max(top, value)
     for k in range(len(log_weights)):

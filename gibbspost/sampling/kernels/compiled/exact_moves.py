@@ -64,26 +64,41 @@ def run_chains(
     prior.
     """
     dim = starts.shape[1]
-    point, velocity, proposal, home = np.empty(dim), np.empty(dim), np.empty(dim), np.empty(dim)
+    point = np.empty(dim)
+    velocity = np.empty(dim)
+    proposal = np.empty(dim)
+    home = np.empty(dim)
     pair = np.zeros((2, len(field.columns)), field.gram.dtype)
-    margins, fresh = flight.start, flight.end
-    scratch, still, found = np.empty((2, BLOCK), np.float32), np.zeros((1, 2), np.float32), np.empty(1)
+    margins = flight.start
+    fresh = flight.end
+    scratch = np.empty((2, BLOCK), np.float32)
+    still = np.zeros((1, 2), np.float32)
+    found = np.empty(1)
     still[0, 0] = 1
     lams, log_z, times, longest = levels
     transitions = history.z.shape[1] * thinning
     for chain in range(len(starts)):
         for k in range(dim):
             proposal[k] = starts[chain, k]
-        done, level, heading, length, flown, dropped = 0, 0, 1, 0, False, False
-        far_energy, prior, events = 0.0, 0.0, 0
+        done = 0
+        level = 0
+        heading = 1
+        length = 0
+        flown = False
+        dropped = False
+        far_energy = 0.0
+        prior = 0.0
+        events = 0
         while not stop[0]:
             # Count afresh at the proposal. The same pass gives the speeds of the next flight.
             for k in range(dim):
                 velocity[k] = rng.standard_normal()
-                pair[0, k], pair[1, k] = proposal[k], velocity[k]
+                pair[0, k] = proposal[k]
+                pair[1, k] = velocity[k]
             project(field.columns, pair[0], pair[1], fresh, flight.speeds)
             kept = add_offsets(fresh, field.offsets, flight.sides) and events < MOST_EVENTS
-            found[0], new_prior = 0.0, 0.0
+            found[0] = 0.0
+            new_prior = 0.0
             if path == LINE:
                 radius, squared_length = _lengths(far, proposal)
                 reach = blocks_within(far, radius)
@@ -96,7 +111,8 @@ def run_chains(
                 )
             if kept or not flown:
                 point, proposal, margins, fresh = proposal, point, fresh, margins
-                far_energy, prior = found[0], new_prior
+                far_energy = found[0]
+                prior = new_prior
             energy = energy_at(field, margins, flight.unmet) + far_energy
 
             if level == 0:
@@ -111,9 +127,11 @@ def run_chains(
                         break
                 for k in range(dim):
                     home[k] = point[k]
-                heading, length = 1, 0
+                heading = 1
+                length = 0
             if len(lams) > 1 and not dropped:
-                to, length = level + heading, length + 1
+                to = level + heading
+                length = length + 1
                 if to < len(lams) and math.log(rng.random()) < (
                     (lams[level] - lams[to]) * energy + log_z[level] - log_z[to]
                 ):
@@ -123,7 +141,9 @@ def run_chains(
                 if level and length > longest:
                     for k in range(dim):
                         proposal[k] = home[k]
-                    level, flown, dropped = 0, False, True
+                    level = 0
+                    flown = False
+                    dropped = True
                     continue
             visits[0, level] += 1
             visits[1, level] += energy
@@ -139,7 +159,9 @@ def run_chains(
             )
             history.hamiltonian[chain, done // thinning] = lams[level] * energy - prior + 0.5 * squares
             _take_off(flight, margins, margins.dtype.type(stretch))
-            events, flown, dropped = fly(field, flight, path, lams[level], time), True, False
+            events = fly(field, flight, path, lams[level], time)
+            flown = True
+            dropped = False
             history.steps[chain, done // thinning] += events
             _land(field.normals, flight.pushes, pair[0], path, time, point, velocity, proposal)
 
@@ -147,7 +169,8 @@ def run_chains(
 @inner
 def _lengths(frame: Frame, point: np.ndarray) -> tuple[float, float]:
     """(|u|, |z|²)."""
-    radius, squared_length = 0.0, frame.level
+    radius = 0.0
+    squared_length = frame.level
     for k in range(len(point)):
         radius += point[k] * point[k]
     for k in range(len(frame.squares)):
@@ -157,10 +180,14 @@ def _lengths(frame: Frame, point: np.ndarray) -> tuple[float, float]:
 
 @inner
 def _take_off(flight: Flight, margins: np.ndarray, stretch: float) -> None:
-    own, sides, pushes = flight.margins, flight.sides, flight.pushes
+    own = flight.margins
+    sides = flight.sides
+    pushes = flight.pushes
     for i in range(len(margins)):
         margins[i] *= stretch
-        own[i], sides[i], pushes[i] = margins[i], np.float32(1 if margins[i] > 0 else -1), 0
+        own[i] = margins[i]
+        sides[i] = np.float32(1 if margins[i] > 0 else -1)
+        pushes[i] = 0
 
 
 @inner

@@ -21,7 +21,8 @@ Prepared = TypeVar("Prepared")
 # A fresh fit is refined this many times, since each refit keeps some of the last one's shape.
 _REFITS = 3
 # With fewer particles than this for each parameter, the fit is corrected from the rows, in so many steps.
-_PARTICLES_A_PARAMETER, _RESHAPINGS = 8, 3
+_PARTICLES_A_PARAMETER = 8
+_RESHAPINGS = 3
 
 
 class FittedSampler(CompiledSampler, Generic[Prepared]):
@@ -67,11 +68,13 @@ class FittedSampler(CompiledSampler, Generic[Prepared]):
         """The runner of a `loop(starts, thinning, generator, history)` in the fit's coordinates."""
 
         def run(z: np.ndarray, count: int, thinning: int, rng: np.random.Generator) -> History:
-            (u, covered), history = fit.whiten(z), blank_history(len(z), count, fit.rank)
+            u, covered = fit.whiten(z)
+            history = blank_history(len(z), count, fit.rank)
             loop(np.ascontiguousarray(u), thinning, rng, history)
             history = history._replace(z=fit.colour(history.z, rng))
             if not covered.all():  # No move leaves the fit's hemisphere, so a point outside it stays put.
-                history.z[~covered], history.acceptance[~covered] = z[~covered, None], 0
+                history.z[~covered] = z[~covered, None]
+                history.acceptance[~covered] = 0
                 history.energy[~covered] = self.energies(z[~covered])[:, None]
                 history.hamiltonian[~covered] = np.nan
             return history

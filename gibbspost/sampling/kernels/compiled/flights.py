@@ -24,7 +24,9 @@ from gibbspost.sampling.kernels.compiled.margins import aligned_zeros, padded_co
 # The paths that a flight can follow. Under N(0, I), z(t) = z cos t + p sin t is an ELLIPSE. Planes through
 # the origin see only its direction, z + p tan t, which is a straight line in tan t and cheaper to follow: a
 # RAY. A LINE feels no prior at all.
-ELLIPSE, RAY, LINE = 0, 1, 2
+ELLIPSE = 0
+RAY = 1
+LINE = 2
 # A flight with more events than this is dropped. Its reverse has as many, so the move stays exact.
 MOST_EVENTS = 1 << 17
 # Arrays are padded to this many planes, so that the vectorised loops have no remainder.
@@ -133,7 +135,8 @@ def add_offsets(margins: np.ndarray, offsets: np.ndarray, sides: np.ndarray) -> 
 @inner
 def energy_at(field: Field, margins: np.ndarray, unmet: np.ndarray) -> float:
     """The energy at these margins. It also fills in `unmet`."""
-    jumps, total = field.jumps, 0.0
+    jumps = field.jumps
+    total = 0.0
     for i in range(len(margins)):
         jump = jumps[i]
         total += 0.0 if margins[i] > 0 else jump
@@ -156,13 +159,21 @@ def fly(field: Field, flight: Flight, path: int, lam: float, time: float) -> int
     A LINE also leaves its last margins and its kicks, so that another can go on from there.
     """
     margins, speeds, sides, nearness, pushes, kicks, unmet, _, _ = flight
-    gram, offsets, jumps = field.gram, field.offsets, field.jumps
+    gram = field.gram
+    offsets = field.offsets
+    jumps = field.jumps
     starts, rows, needs, weights = field.incidence
     real = margins.dtype.type
     # An ellipse keeps the cosine and the sine of the time that is left. The others keep their clock.
-    cos_left, sin_left = math.cos(time), math.sin(time)
-    clock, end = 0.0, math.tan(time) if path == RAY else time
-    wait, cos, sin, kick, plane = 0.0, 1.0, 0.0, 0.0, np.int64(0)
+    cos_left = math.cos(time)
+    sin_left = math.sin(time)
+    clock = 0.0
+    end = math.tan(time) if path == RAY else time
+    wait = 0.0
+    cos = 1.0
+    sin = 0.0
+    kick = 0.0
+    plane = np.int64(0)
     for events in range(MOST_EVENTS):
         if path == ELLIPSE:
             turn = real(cos), real(sin), real(sin * wait)
@@ -174,14 +185,19 @@ def fly(field: Field, flight: Flight, path: int, lam: float, time: float) -> int
             return events
         wait = 1 / np.float64(_same_bits(soonest))
         plane = _place_of(nearness, soonest)
-        speed, gain, left = np.float64(speeds[plane]), 2 * lam, end - clock
+        speed = np.float64(speeds[plane])
+        gain = 2 * lam
+        left = end - clock
         if path == ELLIPSE:  # `wait` is the tangent of half the time.
-            cos, sin = (1 - wait * wait) / (1 + wait * wait), 2 * wait / (1 + wait * wait)
+            cos = (1 - wait * wait) / (1 + wait * wait)
+            sin = 2 * wait / (1 + wait * wait)
             cos_left, sin_left = cos_left * cos + sin_left * sin, sin_left * cos - cos_left * sin
-            speed, lever = speed * cos - (margins[plane] - offsets[plane]) * sin, sin_left
+            speed = speed * cos - (margins[plane] - offsets[plane]) * sin
+            lever = sin_left
         else:
             clock += wait
-            lever, gain = end - clock, gain / (1 + clock * clock) if path == RAY else gain
+            lever = end - clock
+            gain = gain / (1 + clock * clock) if path == RAY else gain
         if not lever > 0:
             _coast(margins, speeds, path, left)
             return events
@@ -195,7 +211,8 @@ def fly(field: Field, flight: Flight, path: int, lam: float, time: float) -> int
         if spare > 0:
             for entry in range(starts[plane], starts[plane + 1]):
                 unmet[rows[entry]] += 1 if needs[entry] == side else -1
-            sides[plane], kick = -side, -side * math.sqrt(spare) - speed
+            sides[plane] = -side
+            kick = -side * math.sqrt(spare) - speed
         else:
             kick = side * abs(speed) - speed
         pushes[plane] += kick * lever
@@ -228,10 +245,13 @@ def _along_line(
     real = margins.dtype.type
     soonest = nearness.dtype.type(0)
     for i in range(len(margins)):
-        margin, speed = margins[i] + wait * speeds[i], speeds[i] + kick * gram[plane, i]
+        margin = margins[i] + wait * speeds[i]
+        speed = speeds[i] + kick * gram[plane, i]
         gap = sides[i] * margin
         bits = _same_bits(real(-sides[i] * speed / (gap if gap > _TINY else _TINY)))
-        margins[i], speeds[i], nearness[i] = margin, speed, bits
+        margins[i] = margin
+        speeds[i] = speed
+        nearness[i] = bits
         soonest = max(soonest, bits)
     return soonest
 
@@ -256,10 +276,13 @@ def _along_ellipse(
     real = margins.dtype.type
     soonest = nearness.dtype.type(0)
     for i in range(len(margins)):
-        old, offset, side = margins[i], offsets[i], sides[i]
+        old = margins[i]
+        offset = offsets[i]
+        side = sides[i]
         margin = old * cos + offset * versine + speeds[i] * sin
         speed = speeds[i] * cos - (old - offset) * sin + kick * gram[plane, i]
-        gap, away = side * margin, side * speed
+        gap = side * margin
+        away = side * speed
         pull = gap - side * (offset + offset)
         gap = gap if gap > _TINY else _TINY
         square = away * away + gap * pull
@@ -267,7 +290,9 @@ def _along_ellipse(
         # Each sign of the speed has its own form of the root, in which nothing cancels.
         root = (total if away < 0 else pull) / (gap if away < 0 else total)
         bits = _same_bits(real(root if square > 0 else _ZERO))
-        margins[i], speeds[i], nearness[i] = margin, speed, bits
+        margins[i] = margin
+        speeds[i] = speed
+        nearness[i] = bits
         soonest = max(soonest, bits)
     return soonest
 

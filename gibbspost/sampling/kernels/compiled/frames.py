@@ -47,19 +47,22 @@ class Frame(NamedTuple):
         """(the planes of the first blocks, the frame of the rest). Equal planes are merged again."""
         rank = len(self.squares)
         normals = self.columns[:blocks, :rank].transpose(0, 2, 1).reshape(-1, rank)
-        offsets, jumps = self.offsets[:blocks].ravel(), self.jumps[:blocks].ravel()
+        offsets = self.offsets[:blocks].ravel()
+        jumps = self.jumps[:blocks].ravel()
         rest = self._replace(**{name: getattr(self, name)[blocks:] for name in self._fields[:5]})
         return of_two_classes(normals, offsets, jumps), rest
 
 
 def empty_frame() -> Frame:
     """For flights that feel every plane and the prior, and leave nothing to be tested."""
-    planes, none = np.zeros((0, BLOCK), np.float32), np.zeros(0)
+    planes = np.zeros((0, BLOCK), np.float32)
+    none = np.zeros(0)
     return Frame(np.zeros((0, 0, BLOCK), np.float32), planes, planes, none, np.zeros(1), none, none, 0.0, 0.0)
 
 
 def frame_of(planes: Hyperplanes, fit: Fit) -> Frame:
-    count, blocks = len(planes.normals), -(-len(planes.normals) // BLOCK)
+    count = len(planes.normals)
+    blocks = -(-len(planes.normals) // BLOCK)
     normals = planes.normals @ fit.factor.astype(np.float32)
     lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", normals, normals)), np.float32(1e-20))
     distances = (np.einsum("ij,j->i", planes.normals, fit.center) + planes.offsets) / lengths
@@ -101,7 +104,8 @@ def log_prior(frame: Frame, squared_length: float) -> float:
 @inner
 def blocks_within(frame: Frame, radius: float) -> int:
     """How many blocks a point of this radius must read. The others add `beyond` at that index."""
-    nearest, count = frame.nearest, 0
+    nearest = frame.nearest
+    count = 0
     while count < len(nearest) and nearest[count] <= radius:
         count += 1
     return count
@@ -121,12 +125,18 @@ def add_energies(
 
     `scratch` is 2 × `BLOCK`.
     """
-    along, across, point, velocity = scratch[0], scratch[1], pair[0], pair[1]
+    along = scratch[0]
+    across = scratch[1]
+    point = pair[0]
+    velocity = pair[1]
     for block in range(first, end):
         project(frame.columns[block], point, velocity, along, across)
-        offsets, jumps = frame.offsets[block], frame.jumps[block]
+        offsets = frame.offsets[block]
+        jumps = frame.jumps[block]
         for k in range(len(turns)):
-            cos, sin, total = turns[k, 0], turns[k, 1], np.float32(0)
+            cos = turns[k, 0]
+            sin = turns[k, 1]
+            total = np.float32(0)
             for i in range(BLOCK):
                 jump = jumps[i]
                 total += np.float32(0) if cos * along[i] + sin * across[i] > -offsets[i] else jump

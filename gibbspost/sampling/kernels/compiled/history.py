@@ -20,5 +20,6 @@ class History(NamedTuple):
 
 def blank_history(chains: int, draws: int, dim: int) -> History:
     shape = (chains, draws)
-    steps, hamiltonian = np.zeros(shape, np.int64), np.full(shape, np.nan)
+    steps = np.zeros(shape, np.int64)
+    hamiltonian = np.full(shape, np.nan)
     return History(np.zeros((*shape, dim)), np.zeros(shape), np.zeros(shape), steps, hamiltonian)

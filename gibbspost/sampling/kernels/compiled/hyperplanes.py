@@ -47,12 +47,14 @@ def no_incidence(planes: int) -> Incidence:
 
 def hyperplanes(target: Target) -> Hyperplanes:
     rows, weights = target.flat_rows()
-    X, y = rows["X"], rows["y"]
+    X = rows["X"]
+    y = rows["y"]
     offsets = rows.get("offset", np.zeros((len(X), target.outputs), X.dtype))
     least = 0.0
     if target.stakes is not None:
         right, added = (values[target.codes(y)] for values in target.stakes)
-        least, weights = float(weights @ right), weights * added
+        least = float(weights @ right)
+        weights = weights * added
     if target.outputs == 1:
         planes = of_two_classes(X * y[:, None], offsets[:, 0] * y, weights)
     else:
@@ -62,16 +64,21 @@ def hyperplanes(target: Target) -> Hyperplanes:
 
 def of_two_classes(signed: np.ndarray, offsets: np.ndarray, weights: np.ndarray) -> Hyperplanes:
     """Row i is right where `signed[i]`·z + `offsets[i]` is above 0."""
-    weights, varies = weights.astype(np.float64), signed.any(axis=1)
+    weights = weights.astype(np.float64)
+    varies = signed.any(axis=1)
     constant = weights[~varies & (offsets <= 0)].sum()
     if not varies.all():
-        signed, offsets, weights = signed[varies], offsets[varies], weights[varies]
+        signed = signed[varies]
+        offsets = offsets[varies]
+        weights = weights[varies]
     normals, offsets, plane, needs = _merged(signed, offsets)
     above, below = (np.bincount(plane, weights * (needs == side), len(normals)) for side in (1, -1))
     # Each plane faces its cheaper side. No jump is then negative, so no heavy row cancels against the rest.
     turned = below > above
-    normals[turned], offsets[turned] = -normals[turned], -offsets[turned]
-    jumps, constant = np.abs(above - below).astype(np.float32), constant + np.minimum(above, below).sum()
+    normals[turned] = -normals[turned]
+    offsets[turned] = -offsets[turned]
+    jumps = np.abs(above - below).astype(np.float32)
+    constant = constant + np.minimum(above, below).sum()
     return Hyperplanes(normals, offsets, jumps, float(constant), no_incidence(len(normals)))
 
 
@@ -80,7 +87,8 @@ def of_many_classes(X: np.ndarray, offsets: np.ndarray, y: np.ndarray, weights: 
     classes = offsets.shape[1]
     others = (y[:, None] + np.arange(1, classes)) % classes
     leads = np.take_along_axis(offsets, y[:, None], 1) - np.take_along_axis(offsets, others, 1)
-    weights, varies = weights.astype(np.float64), X.any(axis=1)
+    weights = weights.astype(np.float64)
+    varies = X.any(axis=1)
     constant = float(weights[~varies & (leads <= 0).any(axis=1)].sum())
     units = np.eye(classes, dtype=X.dtype)
     contrasts = units[y[varies], None] - units[others[varies]]
@@ -109,7 +117,8 @@ def _merged(signed: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.nda
 
     They would otherwise be crossed at the same instant, in an order that rounding decides.
     """
-    normals, distances = np.empty(signed.shape, np.float32), np.empty(len(signed), np.float32)
+    normals = np.empty(signed.shape, np.float32)
+    distances = np.empty(len(signed), np.float32)
     keys = np.empty(len(signed), np.int64)
     # A key is linear in the row modulo 2^64, so an opposite row has the opposite key.
     mixers = np.random.default_rng(0).integers(1 << 62, size=signed.shape[1] + 1) * 2 + 1

@@ -72,7 +72,9 @@ def layout_of(leads: Leads, fit: Fit) -> Layout:
     scales = np.where(np.isfinite(means), variances**-0.5, 1).astype(np.float32)
     distances = (means * scales).min(axis=1)
     order = np.argsort(np.minimum(np.abs(distances) * _STEPS, 2**15).astype(np.uint16), kind="stable")
-    distances, scales, stakes = distances[order], scales[order], leads.stakes[order]
+    distances = distances[order]
+    scales = scales[order]
+    stakes = leads.stakes[order]
     firsts = np.arange(0, len(order), BLOCK)
     at_center = np.add.reduceat(np.where(distances > 0, 0, stakes), firsts, dtype=np.float64)
     nearest = np.minimum.accumulate(np.minimum.reduceat(np.abs(distances), firsts)[::-1])[::-1]
@@ -80,7 +82,8 @@ def layout_of(leads: Leads, fit: Fit) -> Layout:
     affine = np.column_stack([fit.center, fit.factor])
     X = leads.X[order]
     if isinstance(X, Factored):
-        dense, S = np.zeros((0, X.shape[1]), np.float32), X.entries
+        dense = np.zeros((0, X.shape[1]), np.float32)
+        S = X.entries
         rows = dense, S.indptr.astype(np.int32), S.indices.astype(np.int32), S.data
         affine = (X.table @ affine.reshape(X.shape[1], -1)).reshape(-1, affine.shape[1])
     else:
@@ -138,7 +141,10 @@ def read(layout: Layout, room: Room, first: int, end: int, width: float, energie
 
 @inner
 def _sparse_product(layout: Layout, start: int, weights: np.ndarray, scores: np.ndarray) -> None:
-    starts, columns, values, classes = layout.starts, layout.columns, layout.values, layout.scales.shape[1]
+    starts = layout.starts
+    columns = layout.columns
+    values = layout.values
+    classes = layout.scales.shape[1]
     for row in range(len(scores)):
         for k in range(classes):
             total = filled(0)
@@ -149,7 +155,10 @@ def _sparse_product(layout: Layout, start: int, weights: np.ndarray, scores: np.
 
 @inner
 def _add_sparse_pushes(layout: Layout, start: int, slopes: np.ndarray, pushes: np.ndarray) -> None:
-    starts, columns, values, classes = layout.starts, layout.columns, layout.values, layout.scales.shape[1]
+    starts = layout.starts
+    columns = layout.columns
+    values = layout.values
+    classes = layout.scales.shape[1]
     for row in range(len(slopes)):
         for k in range(classes):
             slope = load(slopes, row * classes + k)
@@ -169,8 +178,12 @@ def _biweight(lead: Any, sharpness: Any) -> Any:
 @inner
 def _of_two_classes(layout: Layout, start: int, width: float, scores: np.ndarray, sums: np.ndarray) -> None:
     """Sum the errors. With a `width`, put each score's slope in its place."""
-    scales, offsets, stakes = layout.scales[start:], layout.offsets[start:], layout.stakes[start:]
-    zero, total, sharpness = filled(0), filled(0), filled(1 / width)
+    scales = layout.scales[start:]
+    offsets = layout.offsets[start:]
+    stakes = layout.stakes[start:]
+    zero = filled(0)
+    total = filled(0)
+    sharpness = filled(1 / width)
     for row in range(len(scores)):
         lead = load(scores, row) * filled(scales[row, 0]) + filled(offsets[row, 0])
         total = total + if_above(lead, zero, zero, filled(stakes[row]))
@@ -182,11 +195,19 @@ def _of_two_classes(layout: Layout, start: int, width: float, scores: np.ndarray
 @inner
 def _of_many_classes(layout: Layout, start: int, width: float, scores: np.ndarray, sums: np.ndarray) -> None:
     """The same. The step lies in a row's least lead, so only that rival and the own class get a slope."""
-    scales, offsets, stakes = layout.scales[start:], layout.offsets[start:], layout.stakes[start:]
-    zero, total, sharpness, classes = filled(0), filled(0), filled(1 / width), scales.shape[1]
+    scales = layout.scales[start:]
+    offsets = layout.offsets[start:]
+    stakes = layout.stakes[start:]
+    zero = filled(0)
+    total = filled(0)
+    sharpness = filled(1 / width)
+    classes = scales.shape[1]
     for row in range(len(scores)):
-        first, label = row * classes, layout.labels[start + row]
-        own, least, scale = load(scores, first + label), filled(np.inf), zero
+        first = row * classes
+        label = layout.labels[start + row]
+        own = load(scores, first + label)
+        least = filled(np.inf)
+        scale = zero
         for k in range(classes):
             lead = (own - load(scores, first + k)) * filled(scales[row, k]) + filled(offsets[row, k])
             store(scores, first + k, lead)

@@ -34,12 +34,25 @@ def project(
 ) -> None:
     """`margins` = normals·`point` and `speeds` = normals·`velocity`. All have one type, and are padded."""
     for i in range(len(margins)):
-        margins[i], speeds[i] = 0, 0
+        margins[i] = 0
+        speeds[i] = 0
     for k in range(0, len(columns), UNROLL):
-        x0, x1, x2, x3 = point[k], point[k + 1], point[k + 2], point[k + 3]
-        v0, v1, v2, v3 = velocity[k], velocity[k + 1], velocity[k + 2], velocity[k + 3]
-        c0, c1, c2, c3 = columns[k], columns[k + 1], columns[k + 2], columns[k + 3]
+        x0 = point[k]
+        x1 = point[k + 1]
+        x2 = point[k + 2]
+        x3 = point[k + 3]
+        v0 = velocity[k]
+        v1 = velocity[k + 1]
+        v2 = velocity[k + 2]
+        v3 = velocity[k + 3]
+        c0 = columns[k]
+        c1 = columns[k + 1]
+        c2 = columns[k + 2]
+        c3 = columns[k + 3]
         for i in range(len(margins)):
-            n0, n1, n2, n3 = c0[i], c1[i], c2[i], c3[i]
+            n0 = c0[i]
+            n1 = c1[i]
+            n2 = c2[i]
+            n3 = c3[i]
             margins[i] += x0 * n0 + x1 * n1 + x2 * n2 + x3 * n3
             speeds[i] += v0 * n0 + v1 * n1 + v2 * n2 + v3 * n3

@@ -102,7 +102,8 @@ class CompiledSampler(Sampler):
 
 def energies(planes: Hyperplanes, z: np.ndarray) -> np.ndarray:
     """The energy of each point, from every plane."""
-    (starts, rows, needs, weights), points = planes.incidence, z.astype(np.float32)
+    starts, rows, needs, weights = planes.incidence
+    points = z.astype(np.float32)
     total = np.full(len(z), planes.constant)
     if len(weights):
         above = np.repeat(planes.normals @ points.T > -planes.offsets[:, None], np.diff(starts), axis=0)

@@ -93,7 +93,9 @@ def walk(
     A move has `count` steps: flights if there is a `field`, and leapfrog steps otherwise. With none it jumps.
     """
     felt = layout.near if field is None and count else 0
-    near, far, new_far = np.zeros(LANES), np.zeros(LANES), np.zeros(LANES)
+    near = np.zeros(LANES)
+    far = np.zeros(LANES)
+    new_far = np.zeros(LANES)
     new = Proposal(u.copy(), near.copy(), near.copy(), near.copy(), near.copy(), np.full(LANES, np.nan))
     _read_far(layout, room, felt, u, far)
     read(layout, room, 0, felt, 0.0, near)
@@ -164,7 +166,9 @@ def _add(into: np.ndarray, factor: float, steps: np.ndarray, rate: np.ndarray) -
 
 @inner
 def _read_far(layout: Layout, room: Room, first: int, u: np.ndarray, energies: np.ndarray) -> None:
-    radius, end, squares = 0.0, first, _squares(u)
+    radius = 0.0
+    end = first
+    squares = _squares(u)
     for lane in range(LANES):
         radius = max(radius, math.sqrt(squares[lane]))
     while end < len(layout.nearest) and layout.nearest[end] <= radius:
@@ -183,7 +187,9 @@ def _minus_log_fit(density: Density, squared_radius: float) -> float:
 def _smooth_potential(density: Density, u: np.ndarray, force: np.ndarray) -> np.ndarray:
     """Minus the log density without the energy, up to a constant. `force` gets minus its gradient."""
     squares, slopes, level, power, dof, share, _ = density
-    potential, lengths, stiffness = _squares(u), np.zeros(LANES), np.empty((2, LANES), _real)
+    potential = _squares(u)
+    lengths = np.zeros(LANES)
+    stiffness = np.empty((2, LANES), _real)
     for k in range(len(u)):
         for lane in range(LANES):
             lengths[lane] += (squares[k] * u[k, lane] + 2 * slopes[k]) * u[k, lane]
@@ -207,8 +213,10 @@ def _jump(density: Density, u: np.ndarray, rng: np.random.Generator, new: Propos
         for k in range(len(u)):
             new.u[k, lane] = scale * rng.standard_normal()
     force = np.empty_like(u)
-    before, after = _smooth_potential(density, u, force), _smooth_potential(density, new.u, force)
-    old_radii, new_radii = _squares(u), _squares(new.u)
+    before = _smooth_potential(density, u, force)
+    after = _smooth_potential(density, new.u, force)
+    old_radii = _squares(u)
+    new_radii = _squares(new.u)
     for lane in range(LANES):
         of_fit = _minus_log_fit(density, new_radii[lane]) - _minus_log_fit(density, old_radii[lane])
         new.gain[lane] = before[lane] - after[lane] + of_fit
@@ -257,11 +265,19 @@ def _smoothed(
     """
     window = max(round(_WINDOW * count), 1)
     width = (_WIDTH + _WIDENING * count) * step
-    momentum, steps, backward = _normal(rng, u), _jittered(rng, -step), np.empty(LANES, np.int64)
+    momentum = _normal(rng, u)
+    steps = _jittered(rng, -step)
+    backward = np.empty(LANES, np.int64)
     for lane in range(LANES):
         backward[lane] = int(rng.random() * window)
-    x, p, force, first_force, last = u.copy(), momentum.copy(), u.copy(), u.copy(), u.copy()
-    near, last_near, totals = np.zeros(LANES), np.zeros(LANES), np.full((2, LANES), -np.inf)
+    x = u.copy()
+    p = momentum.copy()
+    force = u.copy()
+    first_force = u.copy()
+    last = u.copy()
+    near = np.zeros(LANES)
+    last_near = np.zeros(LANES)
+    totals = np.full((2, LANES), -np.inf)
     for leap in range(count + 1):
         if leap:
             _add(p, 0.5, steps, force)
@@ -313,13 +329,19 @@ def _flights(
     refused if rounding has left a margin on another side than it tracked, or if a flight was too
     long. Its reverse would be refused too.
     """
-    x, p, force, steps = new.u, _normal(rng, u), np.empty_like(u), _jittered(rng, step)
+    x = new.u
+    p = _normal(rng, u)
+    force = np.empty_like(u)
+    steps = _jittered(rng, step)
     for k in range(len(u)):
         store(x, k, load(u, k))
     margins = _along_planes(field, x)
-    sides, total = np.empty_like(margins), np.empty(len(u), margins.dtype)
-    moved, unmet = np.empty_like(total), np.empty((LANES, len(flight.unmet)), np.int32)
-    potential, speeds = _smooth_potential(density, x, force), _squares(p)
+    sides = np.empty_like(margins)
+    total = np.empty(len(u), margins.dtype)
+    moved = np.empty_like(total)
+    unmet = np.empty((LANES, len(flight.unmet)), np.int32)
+    potential = _smooth_potential(density, x, force)
+    speeds = _squares(p)
     for lane in range(LANES):
         for i in range(margins.shape[1]):
             margins[lane, i] += field.offsets[i]
@@ -343,7 +365,8 @@ def _flights(
                 p[k, lane] += total[k]
         potential = _smooth_potential(density, x, force)
         _add(p, 0.5, steps, force)
-    margins, speeds = _along_planes(field, x), _squares(p)
+    margins = _along_planes(field, x)
+    speeds = _squares(p)
     for lane in range(LANES):
         if not add_offsets(margins[lane], field.offsets, sides[lane]):
             new.gain[lane] = -np.inf
@@ -362,9 +385,11 @@ def _apply_kicks(field: Field, flight: Flight, moved: np.ndarray, sped: np.ndarr
     """What the flight's kicks added to its end and to its velocity. They are then cleared."""
     moved.fill(0)
     sped.fill(0)
-    pushes, kicks = flight.pushes, flight.kicks
+    pushes = flight.pushes
+    kicks = flight.kicks
     for plane in range(len(pushes)):
-        push, kick = pushes[plane], kicks[plane]
+        push = pushes[plane]
+        kick = kicks[plane]
         if push != 0 or kick != 0:
             normal = field.normals[plane]
             for k in range(len(moved)):

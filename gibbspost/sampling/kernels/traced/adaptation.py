@@ -8,9 +8,11 @@ from gibbspost.models.target import Target
 from gibbspost.sampling.plan import Tuning
 
 # A row's step is smoothed over this many leapfrog steps, so that the integrator can feel it.
-_WIDTH_IN_STEPS, _NUTS_WIDTH_IN_STEPS = 3.0, 2.5
+_WIDTH_IN_STEPS = 3.0
+_NUTS_WIDTH_IN_STEPS = 2.5
 # A path is a little over a quarter turn of a standard normal. Its steps are capped, to bound a move's cost.
-_TRAJECTORY, _MOST_LEAPS = 1.8, 23
+_TRAJECTORY = 1.8
+_MOST_LEAPS = 23
 # For the mass, a particle is clipped to this many robust standard deviations.
 _OUTLIER = 4.0
 # With a longer step, the smoothed loss is too unlike the exact one.
@@ -23,16 +25,20 @@ def with_mass(tuning: Tuning, z: np.ndarray, *, trust: bool = False) -> Tuning:
     Scales are cheap to estimate, so they follow at once, though by no more than a factor of 2 unless `trust`.
     Correlations are noisy, so they are blended in slowly. Outliers are pulled in, for heavy tails' sake.
     """
-    count, dense = len(z), len(tuning.factor)
-    z, old = z.astype(np.float64), tuning.factor.astype(np.float64)
+    count = len(z)
+    dense = len(tuning.factor)
+    z = z.astype(np.float64)
+    old = tuning.factor.astype(np.float64)
     old_scale = np.concatenate([np.linalg.norm(old, axis=1), tuning.scale])
     low, middle, high = np.sort(z, axis=0)[[count // 10, count // 2, -1 - count // 10]]
     reach = _OUTLIER * (high - low) / 2.56
     z = np.clip(z, middle - reach, middle + reach)
-    center, spread = z.mean(axis=0), z.std(axis=0)
+    center = z.mean(axis=0)
+    spread = z.std(axis=0)
     spread = np.where(spread > 0, spread, old_scale)
     scale = spread if trust else np.clip(spread**0.7 * old_scale**0.3, old_scale / 2, old_scale * 2)
-    unit, old_unit = (z - center)[:, :dense] / spread[:dense], old / old_scale[:dense, None]
+    unit = (z - center)[:, :dense] / spread[:dense]
+    old_unit = old / old_scale[:dense, None]
     blend = count / (count + 8 * dense)
     correlation = blend * unit.T @ unit / count + (1 - blend) * old_unit @ old_unit.T
     factor = scale[:dense, None] * np.linalg.cholesky(correlation + 1e-10 * np.eye(dense))

@@ -77,7 +77,8 @@ def _block(
         return z, jax.tree.map(lambda past, value: past.at[index].set(value.astype(past.dtype)), history, new)
 
     size = len(keys)
-    real, whole = jnp.zeros(size, z.dtype), jnp.zeros(size, jnp.int32)
+    real = jnp.zeros(size, z.dtype)
+    whole = jnp.zeros(size, jnp.int32)
     empty = Transitions(jnp.zeros((size, len(z)), z.dtype), real, real, whole, whole, whole, real)
     return jax.lax.fori_loop(0, count, step, (z, empty))
 

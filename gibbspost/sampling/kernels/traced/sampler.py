@@ -100,5 +100,6 @@ class TracedSampler(Sampler):
 
         spread = self.placement.spread
         packed = run(0) if size == count else np.concatenate(list(spread(run, range(0, count, size))))
-        z, (energy, acceptance, nans) = packed[:count, :-3], packed[:count, -3:].T
+        z = packed[:count, :-3]
+        energy, acceptance, nans = packed[:count, -3:].T
         return Points(np.ascontiguousarray(z), energy, acceptance, nans.astype(np.int64))

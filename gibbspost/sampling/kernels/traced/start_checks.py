@@ -75,9 +75,11 @@ def _check_likelihood(target: Target, z: np.ndarray, with_force: bool) -> np.nda
     """A NumPyro function may fail at some draws of its prior, but not at all of them."""
     if with_force:  # The run needs this very program, so the check compiles nothing more.
         packed = np.asarray(smooth_values(jax.device_put(target), z, np.float64(1)))
-        energy, gradient = packed[:, 0], packed[:, 2:]
+        energy = packed[:, 0]
+        gradient = packed[:, 2:]
     else:
-        energy, gradient = np.asarray(_energy(target, z)), np.zeros_like(z)
+        energy = np.asarray(_energy(target, z))
+        gradient = np.zeros_like(z)
     if not np.isfinite(energy).any():
         sites = jax.jit(jax.vmap(target.scorer.log_likelihoods))(z)
         name = min(sites, key=lambda name: np.isfinite(sites[name]).sum())
@@ -97,7 +99,8 @@ def _check_likelihood(target: Target, z: np.ndarray, with_force: bool) -> np.nda
 
 def _first_nan_row(target: Target, z: np.ndarray, *, force: bool = False) -> str:
     """Bisect on the rows. The later ones are replaced by copies of row 0, so no shape changes."""
-    low, high = -1, target.count - 1
+    low = -1
+    high = target.count - 1
     while high - low > 1:
         middle = (low + high) // 2
         kept = np.arange(target.weights.size).reshape(target.weights.shape) <= middle

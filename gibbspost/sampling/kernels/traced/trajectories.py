@@ -73,7 +73,8 @@ def hmc_transition(
     key: Array,
 ) -> Outcome:
     """A path of a fixed length, in equal steps of at most `step`. Both are multiplied by `jitter`."""
-    length, step = jnp.minimum(_HMC_LENGTH, 2**MAX_TREE_DEPTH * step) * jitter, step * jitter
+    length = jnp.minimum(_HMC_LENGTH, 2**MAX_TREE_DEPTH * step) * jitter
+    step = step * jitter
     leap = velocity_verlet(potential, euclidean_kinetic_energy)[1]
     steps = jnp.ceil(length / step).astype(jnp.int32)
     end = jax.lax.fori_loop(0, steps, lambda _, state: leap(length / steps, inverse_mass, state), start)

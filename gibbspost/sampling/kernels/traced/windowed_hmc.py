@@ -59,7 +59,8 @@ def hmc_move(target: Target, tuning: Tuning, z: Array, momentum: Array, uniform:
     def leap(index: Array, path: _Path) -> _Path:
         # Pass 0 evaluates the start, so that the target is compiled once. The passes up to `backward` go
         # backward from there, and the rest forward.
-        turn, stride = index == backward + 1, jnp.where(index > 0, step, 0)
+        turn = index == backward + 1
+        stride = jnp.where(index > 0, step, 0)
         velocity = jnp.where(turn, path.forward, path.velocity)
         there = jnp.where(turn, z, path.z) + stride * tuning.colour(jnp, velocity)
         energy, log_prior, gradient = evaluate(target, tuning, there)
@@ -71,7 +72,8 @@ def hmc_move(target: Target, tuning: Tuning, z: Array, momentum: Array, uniform:
         )
         kinetic = 0.5 * (momentum**2 - velocity**2).sum(axis=1)
         weight = tempered(tuning.lam, start.energy - energy) + (log_prior - start.log_prior) + kinetic
-        weight, left = jnp.where(jnp.isnan(weight), -jnp.inf, weight), tuning.leapfrog_steps - index
+        weight = jnp.where(jnp.isnan(weight), -jnp.inf, weight)
+        left = tuning.leapfrog_steps - index
         last = jnp.where(left < window, jnp.logaddexp(path.last, weight), path.last)
         picked = (left < window) & (thresholds[1 + jnp.minimum(left, window - 1)] + last <= weight)
         nans = path.chosen.nans + met_nan(energy, log_prior, start.log_prior)
@@ -86,7 +88,8 @@ def hmc_move(target: Target, tuning: Tuning, z: Array, momentum: Array, uniform:
         )
 
     zeros = jnp.zeros(len(z), z.dtype)
-    blank, nothing = State(z, zeros, zeros, zeros), zeros - jnp.inf
+    blank = State(z, zeros, zeros, zeros)
+    nothing = zeros - jnp.inf
     path = jax.lax.fori_loop(
         0, tuning.leapfrog_steps + 1, leap, _Path(z, momentum, momentum, blank, blank, nothing, nothing)
     )

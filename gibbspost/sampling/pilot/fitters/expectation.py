@@ -27,7 +27,8 @@ _MAX_FEATURE = 1e15
 
 def fit(pilot: Pilot) -> Fitted:
     propagation = propagation_of(pilot)
-    lam, bound = pilot.goal.lam, math.nan
+    lam = pilot.goal.lam
+    bound = math.nan
     if lam is None:
         lam, _, _, bound, _ = best_lam(pilot, propagation)
     normal = propagation.at(lam)
@@ -69,7 +70,8 @@ def walk_at(pilot: Pilot, normal: Normal) -> tuple[str, Tuning]:
 
 def _on_accelerator(pilot: Pilot, normal: Normal) -> Tuning:
     """JAX moves all walkers by matrix products. Each row's step is smoothed over its own spread."""
-    target, leads = pilot.target, _leads(pilot)
+    target = pilot.target
+    leads = _leads(pilot)
     tuning = unit_tuning(target).at(normal.lam)
     means, variances = leads.all_moments(normal.center, normal.factor)
     spreads = np.sqrt(np.take_along_axis(variances, means.argmin(axis=1)[:, None], 1)[:, 0])
@@ -79,7 +81,8 @@ def _on_accelerator(pilot: Pilot, normal: Normal) -> Tuning:
 
 
 def best_lam(pilot: Pilot, propagation: Propagation) -> Estimate[None]:
-    search, target = pilot.goal.search, pilot.target
+    search = pilot.goal.search
+    target = pilot.target
     assert search is not None
     noise = np.random.default_rng(0).standard_normal((costs.least_batch(False), target.dim))
 
@@ -101,7 +104,8 @@ def best_lam(pilot: Pilot, propagation: Propagation) -> Estimate[None]:
 
 def require_one_mode(pilot: Pilot, main: Propagation) -> None:
     """Start again from scattered points, at a lam where modes have parted, and see whether the fits meet."""
-    dim, end = pilot.target.dim, main.normal
+    dim = pilot.target.dim
+    end = main.normal
     level = next((normal for normal in main.visited if normal.kl > dim / 2 + 5), end)
     pairs = min(int(costs.MOMENT / (16 * main.round_cost(level.lam))), _MAX_PAIRS)
     directions = np.random.default_rng(0).standard_normal((pairs, dim))

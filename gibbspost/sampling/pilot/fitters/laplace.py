@@ -88,7 +88,8 @@ def _curvatures(target: Target, tuning: Tuning, block: int) -> tuple[np.ndarray,
     The tuning's mass must be diagonal. With one score a row, c is a difference over that score's spread,
     which gives a hinge a curvature too. With more, the loss is the logistic.
     """
-    rows, weights = {name: values[block] for name, values in target.rows.items()}, target.weights[block]
+    rows = {name: values[block] for name, values in target.rows.items()}
+    weights = target.weights[block]
     scores = tuning.center.reshape(-1, target.outputs).T @ rows["X"] + rows.get("offset", 0)
     if target.outputs > 1:
         chances = special.softmax(scores, axis=0)
@@ -111,7 +112,8 @@ def _diagonal(target: Target, tuning: Tuning) -> np.ndarray:
 def _leading_block(target: Target, tuning: Tuning, dense: int, check: Callable[[], None]) -> np.ndarray:
     parts = [_curvatures(target, tuning, block) for block in range(len(target.weights))]
     c, p = (np.hstack(values).T for values in zip(*parts, strict=True))
-    sizes, outputs = np.maximum(c - p**2, 0).sum(axis=1), target.outputs
+    sizes = np.maximum(c - p**2, 0).sum(axis=1)
+    outputs = target.outputs
     order = np.argsort(sizes)
     kept = np.sort(order[np.cumsum(sizes[order]) > _LEFT_OUT * sizes.sum() * (outputs > 1)])
     precision = np.eye(dense)

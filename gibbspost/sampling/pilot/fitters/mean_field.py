@@ -64,7 +64,8 @@ def optimised(
     draws = sampler.target.draw_prior(rng, 64)
     low, middle, high = np.quantile(draws, [0.16, 0.5, 0.84], axis=0)
     unit = (high - low) / 2 if target.has_users_prior else np.ones(target.dim)
-    center, scale = middle + _FIRST_SCALE * (draws[0] - middle), _FIRST_SCALE * unit
+    center = middle + _FIRST_SCALE * (draws[0] - middle)
+    scale = _FIRST_SCALE * unit
     center, scale = (center, scale) if start is None else (start.center, start.scale)
     flat, weights = sampler.target.flat_rows()
     with sampler.settings():
@@ -82,7 +83,9 @@ def optimised(
             inputs = (batches, noise, unit, np.float64(lam), np.float64(rate))
             state = _steps(state, *jax.tree.map(lambda a: _cast(a, target.dtype), inputs))
         center, log_scale = np.asarray(jax.block_until_ready(state.position), np.float64)
-        center, scale, width = center * unit, np.exp(log_scale) * unit, np.asarray(state.width)
+        center = center * unit
+        scale = np.exp(log_scale) * unit
+        width = np.asarray(state.width)
     own = unit_tuning(sampler.target, widths=target.is_users).at(lam)
     dtype = own.step.dtype
     return own._replace(
@@ -116,7 +119,8 @@ def _steps(state: _State, batches: Target, noise: Array, unit: Array, lam: Array
     def step(state: _State, inputs: tuple[Target, Array]) -> tuple[_State, None]:
         batch, white = inputs
         offsets = jnp.concatenate([white, -white]) * jnp.exp(state.position[1]) * unit
-        z, width = state.position[0] * unit + offsets, jnp.ones_like(batch.weights)
+        z = state.position[0] * unit + offsets
+        width = jnp.ones_like(batch.weights)
         if batch.is_smoothed:
             width *= mean_spread(batch, z[:1], offsets[1:2])
         pull = lam * batch.energy_and_force(z, width)[1] - jax.grad(lambda z: batch.log_prior(z).sum())(z)

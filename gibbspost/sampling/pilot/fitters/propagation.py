@@ -75,7 +75,8 @@ class Propagation:
     def at(self, lam: float, *, rough: bool = False) -> Normal:
         """The fit at `lam`, reached from the last one. A `rough` one is good enough to compare lams."""
         self._approach(lam)
-        last, pace = math.inf, _DAMPING
+        last = math.inf
+        pace = _DAMPING
         for _ in range(_MAX_ROUNDS):
             if (change := self._round(lam, pace, rough=rough)) < _SETTLED * (5 if rough else 1):
                 break
@@ -124,8 +125,10 @@ class Propagation:
 
     def _round(self, lam: float, pace: float = _DAMPING, *, rough: bool = True) -> float:
         """Update every site. Returns about the KL, for each parameter, by which a whole step would move."""
-        old, rows = self.normal, self._rows(lam, rough=rough)
-        dim, weight = len(old.center), self._mass / float(rows.stakes.sum(dtype=float))
+        old = self.normal
+        rows = self._rows(lam, rough=rough)
+        dim = len(old.center)
+        weight = self._mass / float(rows.stakes.sum(dtype=float))
         sites = self._sites[:, : len(rows.X)]
         parts = rows.parts
         found = (self._spread if len(parts) > 1 else map)(
@@ -143,10 +146,13 @@ class Propagation:
         center = old.center + pace * factor @ pull
         if self._scale_free:  # The prior alone sets the length, whose mean square is the dimension.
             stretch = math.sqrt(dim / (center @ center + (factor**2).sum()))
-            center, factor, precision = stretch * center, stretch * factor, precision / stretch**2
+            center = stretch * center
+            factor = stretch * factor
+            precision = precision / stretch**2
         from_prior = ((factor**2).sum() + center @ center - dim) / 2 - np.log(np.diag(factor)).sum()
         self.normal = Normal(lam, precision, center, factor, energy + rows.constant, from_prior + kl)
-        shift, reshaping = center - old.center, 1 - np.diag(old.precision) / np.diag(precision)
+        shift = center - old.center
+        reshaping = 1 - np.diag(old.precision) / np.diag(precision)
         return float(shift @ precision @ shift / 2 + reshaping @ reshaping / 4) / dim / pace**2
 
 
@@ -178,7 +184,8 @@ def _matched(rows: Leads, sites: np.ndarray, normal: Normal, lam: float) -> tupl
     energy = float(rows.stakes[distances <= -_FAR].sum(dtype=float))
     near = np.flatnonzero(np.abs(distances) < _FAR)
     old_precision, old_shift = sites[:, near].astype(np.float64)
-    rows, variances = rows.take(near), variances[near].astype(np.float64)
+    rows = rows.take(near)
+    variances = variances[near].astype(np.float64)
     means = np.minimum(means[near], 2 * _FAR * np.sqrt(variances))
 
     # The cavity is the fit without the lead's own site.
@@ -193,7 +200,8 @@ def _matched(rows: Leads, sites: np.ndarray, normal: Normal, lam: float) -> tupl
     slope = weight * first / deviation
     bend = slope**2 - weight * second / cavity_variance
     narrowing = np.maximum(1 - bend * cavity_variance, 0.3)
-    precision, shift = bend / narrowing, (slope + cavity_mean * bend) / narrowing
+    precision = bend / narrowing
+    shift = (slope + cavity_mean * bend) / narrowing
     sites[:] = 0
     sites[0, near] = old_precision + _DAMPING * (precision - old_precision)
     sites[1, near] = old_shift + _DAMPING * (shift - old_shift)

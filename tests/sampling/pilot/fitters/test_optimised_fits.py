@@ -53,8 +53,11 @@ def test_three_classes_match_the_exact_answer(loss, start):
 
 
 def test_a_poor_fit_keeps_zhat_unbiased(monkeypatch):
-    problem, rng, runs = problem_of((X, Y), loss=gp.Loss("logistic")), np.random.default_rng(1), 2000
-    sampler, (log_z, mean) = FittedHMC(problem.target), exact("logistic", LAM)
+    problem = problem_of((X, Y), loss=gp.Loss("logistic"))
+    rng = np.random.default_rng(1)
+    runs = 2000
+    sampler = FittedHMC(problem.target)
+    log_z, mean = exact("logistic", LAM)
     good = laplace.of_linear_scores(sampler, LAM)
     poor = good._replace(center=good.center + 0.3, factor=1.3 * np.eye(6))
     crossed = bridging.cross(sampler, Fitted(LAM, poor), rng, lambda lam: None)
@@ -68,10 +71,8 @@ def test_a_poor_fit_keeps_zhat_unbiased(monkeypatch):
         particles = anneal.start(bridged, bridge, Seed(1), range(runs), 1, bridged.fit)
         for rung in range(1, len(bridge.lams)):
             particles = anneal.advance(bridged, bridge, Seed(1), range(runs), rung, particles)
-        ratio, w = (
-            np.exp(particles.log_z - log_z),
-            problem.setup.predictor.draws(particles.z[:, 0], None)["w"],
-        )
+        ratio = np.exp(particles.log_z - log_z)
+        w = problem.setup.predictor.draws(particles.z[:, 0], None)["w"]
         return max(misfit(ratio, 1), misfit(ratio[:, None, None] * w, mean))
 
     assert worst_misfit() < 4
@@ -82,8 +83,10 @@ def test_a_poor_fit_keeps_zhat_unbiased(monkeypatch):
 
 def test_quarter_turns_with_no_force_reach_the_posterior_from_a_poor_fit(monkeypatch):
     """Such moves are independent proposals, which are all weighed in one batch."""
-    problem, chains = problem_of((X, Y), loss=gp.Loss("logistic")), 600
-    sampler, mean = FittedHMC(problem.target), exact("logistic", LAM)[1]
+    problem = problem_of((X, Y), loss=gp.Loss("logistic"))
+    chains = 600
+    sampler = FittedHMC(problem.target)
+    mean = exact("logistic", LAM)[1]
     good = laplace.of_linear_scores(sampler, LAM)
     poor = good._replace(
         center=good.center + 0.2,
@@ -103,16 +106,12 @@ def test_quarter_turns_with_no_force_reach_the_posterior_from_a_poor_fit(monkeyp
 
 @pytest.mark.parametrize("dense", [0, 2, 3])
 def test_a_fit_has_the_density_and_the_draws_of_a_t_distribution(dense):
-    factor, scale = (
-        np.array([[0.5, 0, 0], [0.7, 2, 0], [-1, 0.2, 0.3]])[:dense, :dense],
-        np.full(3 - dense, 3),
-    )
+    factor = np.array([[0.5, 0, 0], [0.7, 2, 0], [-1, 0.2, 0.3]])[:dense, :dense]
+    scale = np.full(3 - dense, 3)
     fit = Fit(np.arange(3), factor, scale)
     root = linalg.block_diag(factor, np.diag(scale))
-    law, z = (
-        stats.multivariate_t(np.arange(3), root @ root.T, fit.dof),
-        fit.draw(np.random.default_rng(0), 50_000),
-    )
+    law = stats.multivariate_t(np.arange(3), root @ root.T, fit.dof)
+    z = fit.draw(np.random.default_rng(0), 50_000)
     np.testing.assert_allclose(fit.log_density(fit.whiten(z)[0]), law.logpdf(z))
     assert misfit(law.logpdf(z), -law.entropy()) < LIMIT < misfit(law.logpdf(1.03 * z), -law.entropy())
 
@@ -135,7 +134,8 @@ def bent(w, X):
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_a_users_model_starts_from_a_fit_unless_it_has_a_second_mode(mirrored, monkeypatch):
     """Where the second column is zero, w[0] and its negative fit alike."""
-    rng, lam = np.random.default_rng(0), 0.2
+    rng = np.random.default_rng(0)
+    lam = 0.2
     rows = rng.standard_normal((1024, 2)) * [1, not mirrored]
     y = bent([1, 0.5], rows) + rng.standard_normal(len(rows))
     model = gp.Model(lambda: numpyro.sample("w", dist.Normal(0, 2).expand([2]).to_event(1)), bent)
@@ -160,7 +160,8 @@ def test_a_users_model_starts_from_a_fit_unless_it_has_a_second_mode(mirrored, m
 
 def test_random_labels_get_no_bound_below_chance():
     """Every classifier errs 0.9 of the time, though a draw fits most of these rows."""
-    model, found = replace(PLAIN, prior_scale=10), []
+    model = replace(PLAIN, prior_scale=10)
+    found = []
     for seed in range(10):
         rng = np.random.default_rng(seed)
         data = rng.standard_normal((60, 30)), rng.permutation(60) % 10

@@ -59,7 +59,8 @@ def test_a_poor_fit_keeps_unb_for_every_walker(known, monkeypatch):
 
     def worst(chains):
         found = anneal_and_draw(case.target, pilot._replace(plan=plan), Run(Seed(1), chains=chains, draws=3))
-        ratio, mean = np.exp(found.log_z - log_z), case.energy(case.start).mean()
+        ratio = np.exp(found.log_z - log_z)
+        mean = case.energy(case.start).mean()
         return max(misfit(ratio, 1), misfit(ratio[:, None] * (found.draws.energy - mean), 0))
 
     assert worst(200) < 4
@@ -75,8 +76,10 @@ def overlapping(count):
 
 
 def test_a_sweep_from_fits_matches_the_exact_path_and_replays():
-    data, lams = overlapping(30_000), [0.001, 0.004, 0.02, 0.1]
-    arcs, swept = ManyArcs(*data), gp.sweep(data, lams, model=PLAIN, chains=24, particles=32)
+    data = overlapping(30_000)
+    lams = [0.001, 0.004, 0.02, 0.1]
+    arcs = ManyArcs(*data)
+    swept = gp.sweep(data, lams, model=PLAIN, chains=24, particles=32)
     plan = swept._record.plan
     assert "a fit at each temperature, because" in swept.diagnostics.route
     assert 0 < len(plan.restarts) < len(plan.lams) - 1
@@ -101,7 +104,8 @@ def test_an_accelerator_starts_from_the_same_fit(monkeypatch):
 
 def test_the_searched_lam_gives_nearly_the_best_bound():
     data = overlapping(5000)
-    arcs, post = ManyArcs(*data), gp.sample(data, model=PLAIN, draws=8)
+    arcs = ManyArcs(*data)
+    post = gp.sample(data, model=PLAIN, draws=8)
     assert "expectation propagation, because" in post.diagnostics.route
 
     def bound(lam):
