@@ -16,6 +16,7 @@ if __name__ == "__main__" and sys.argv[1:]:  # Libraries count their cores when 
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 import gibbspost as gp
 
@@ -25,18 +26,23 @@ def load(source: str) -> tuple[np.ndarray, np.ndarray]:
     """A table whose labels are in `label`, or its first rows as "PATH#ROWS"; "digits"; or made-up rows.
 
     "overlap:ROWS" has 20 Gaussian columns, labelled by a hyperplane after noise of half the score's spread.
-    "classes:ROWS" has three, and is labelled by the largest of five such noisy scores.
+    "classes:ROWS" has three, and is labelled by the largest of five such noisy scores. "one-hot:ROWS" is
+    a sparse matrix of ten factors with 50 levels each, labelled as "overlap" is.
     """
     kind, _, rows = source.partition(":")
     if kind == "digits":
         from sklearn.datasets import load_digits
 
         return load_digits(return_X_y=True)
-    if kind not in ("classes", "overlap"):
+    if kind not in ("classes", "one-hot", "overlap"):
         path, _, rows = source.partition("#")
         table = pd.read_csv(path, nrows=int(rows) if rows else None)
         return table.drop(columns="label").to_numpy(float), table["label"].to_numpy()
     rng = np.random.default_rng(0)
+    if kind == "one-hot":
+        places = rng.integers(50, size=(int(rows), 10)) + 50 * np.arange(10)
+        X = sparse.csr_array((np.ones(places.size), places.ravel(), 10 * np.arange(len(places) + 1)))
+        return X, X @ rng.standard_normal(500) / np.sqrt(10) + 0.5 * rng.standard_normal(len(places)) > 0
     if kind == "classes":
         X = rng.standard_normal((int(rows), 3))
         scores = X @ rng.standard_normal((3, 5)) / np.sqrt(3)

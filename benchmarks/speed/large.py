@@ -41,6 +41,7 @@ def _overlap(count: int) -> Problem:
 def large(bench: Bench) -> None:
     runs = [("sample", problem, 50) for problem in (*bench.larger, _overlap(1_000_000))]
     runs += [("sweep", _overlap(200_000), 50), ("sample", Problem("five classes", "classes:2048"), 50)]
+    runs += [("sample", Problem("100,000 × 500, sparse", "one-hot:100000"), 2)]
     runs += [("sample", Problem("digits", "digits"), 5), ("sample", bench.whole("letter", "2000"), 4)]
     _table(bench, "Large problems", [(*run, {}) for run in runs])
 

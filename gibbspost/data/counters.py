@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-_FEWEST_IN_A_RUN = 10
+_MIN_ROWS = 10
 _FALSE_ALARM = 1e-6
 _GLANCE_ROWS = 100  # Most columns show a fraction or a repeat within so many rows, which saves a sort.
 
@@ -20,7 +20,7 @@ def is_counter(values: np.ndarray, *, regression: bool) -> bool:
     regression's design, such as one row a year, does so too, so there a counter must start at 0 or 1.
     """
     glance = values[:_GLANCE_ROWS]
-    if len(values) < _FEWEST_IN_A_RUN or not are_whole(glance) or len(np.unique(glance)) < len(glance):
+    if len(values) < _MIN_ROWS or not are_whole(glance) or len(np.unique(glance)) < len(glance):
         return False
     if not are_whole(values) or len(np.unique(values)) < len(values):
         return False

@@ -24,9 +24,9 @@ _CLUSTER = re.compile(
 )
 _CODE = re.compile(r"([^\W\d]*[\W_]?)\d+")
 # Fewer values than these are more likely a category, unless they number individuals.
-_FEWEST_NUMBERED_INDIVIDUALS = 3
-_FEWEST_NAMED = 10
-_FEWEST_UNNAMED = 30
+_MIN_NUMBERED_INDIVIDUALS = 3
+_MIN_NAMED = 10
+_MIN_UNNAMED = 30
 # A named column of numbers with this share of distinct values numbers the rows.
 _NEARLY_ALL = 0.9
 
@@ -83,9 +83,7 @@ def _is_index(name: str, series: pd.Series) -> bool:
         return True
     values = Cells(series).numbers
     return (
-        are_whole(values)
-        and values.min() >= 0
-        and len(np.unique(values)) > max(len(values) / 5, _FEWEST_NAMED)
+        are_whole(values) and values.min() >= 0 and len(np.unique(values)) > max(len(values) / 5, _MIN_NAMED)
     )
 
 
@@ -109,7 +107,7 @@ def _distinct_labels(series: pd.Series) -> tuple[list[str], int]:
 
 def _names_examples(series: pd.Series) -> bool:
     labels, count = _distinct_labels(series)
-    return len(labels) >= max(_NEARLY_ALL * count, _FEWEST_NAMED)
+    return len(labels) >= max(_NEARLY_ALL * count, _MIN_NAMED)
 
 
 def _repeats(name: str, series: pd.Series) -> bool:
@@ -126,5 +124,5 @@ def _repeats(name: str, series: pd.Series) -> bool:
     stems = {match and match[1] for match in map(_CODE.fullmatch, labels[:100])}
     numbered = len(stems) == 1 and None not in stems
     if named:
-        return len(labels) >= (_FEWEST_NUMBERED_INDIVIDUALS if individual and numbered else _FEWEST_NAMED)
-    return numbered and len(labels) >= _FEWEST_UNNAMED and any(map(str.isalpha, labels[0]))
+        return len(labels) >= (_MIN_NUMBERED_INDIVIDUALS if individual and numbered else _MIN_NAMED)
+    return numbered and len(labels) >= _MIN_UNNAMED and any(map(str.isalpha, labels[0]))

@@ -16,7 +16,7 @@ from .rows import Rows
 # A few copies may be true atoms, such as a default record, or come with the data: svmguide1 has 2.5%.
 MATERIAL_SHARE = 0.05
 # A few dozen rounded values can pass for continuous, and show fewer repeats than this.
-_LEAST_COPIES = 5
+_MIN_COPIES = 5
 # A column of fewer values is taken for categories, whatever the values are.
 _MANY_VALUES = 20
 # Of this many gaps between continuous values, one tends to be about as many times smaller than those around
@@ -141,7 +141,7 @@ def find_copies(rows: Rows, *, regression: bool) -> tuple[Rows, np.ndarray]:
 
 def are_material(copies: np.ndarray) -> bool:
     """Whether this mask marks enough rows to lower a bound. Of a handful of rows, two are enough."""
-    least = min(_LEAST_COPIES, max(len(copies) / 4, 2))
+    least = min(_MIN_COPIES, max(len(copies) / 4, 2))
     return bool(copies.sum() >= max(MATERIAL_SHARE * len(copies), least))
 
 

@@ -19,7 +19,7 @@ Draws = dict[str, np.ndarray]
 Shapes = dict[str, tuple[int, ...]]
 RowMap = Callable[[Any], Any]
 
-_MOST_SHOWN = 6
+_MAX_SHOWN = 6
 
 
 class RowsNeeded(NamedTuple):
@@ -304,7 +304,7 @@ class ModelSpec(ABC):
 
 def _brief(value: Any) -> str:
     """`repr`, but for a long tuple of real numbers, such as a prior's mean."""
-    if not (isinstance(value, tuple) and len(value) > _MOST_SHOWN and isinstance(value[0], float)):
+    if not (isinstance(value, tuple) and len(value) > _MAX_SHOWN and isinstance(value[0], float)):
         return repr(value)
     size = " × ".join(f"{length:,}" for length in getattr(value, "shape", [len(value)]))
     return f"({', '.join(f'{entry:.3g}' for entry in value[:3])}, ... {size} numbers)"

@@ -17,8 +17,8 @@ from gibbspost.tables import names
 from gibbspost.tables.libraries import is_pandas
 
 # A saved result keeps up to so many texts of a column, and only those that this many rows share.
-_MOST_TEXTS = 50
-_LEAST_ROWS = 5
+_MAX_TEXTS = 50
+_MIN_ROWS_PER_TEXT = 5
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,6 @@ def _usual_values(column: Any) -> np.ndarray:
         return rough_quantiles(present.to_numpy(float)[:, None])[:, 0]
     texts = present.astype(str)
     for counts in (texts.value_counts(), texts.str.split().explode().value_counts()):
-        if common := counts.index[counts >= _LEAST_ROWS][:_MOST_TEXTS].tolist():
+        if common := counts.index[counts >= _MIN_ROWS_PER_TEXT][:_MAX_TEXTS].tolist():
             return np.array(sorted(common), dtype=str)
     return np.array([""])

@@ -26,7 +26,9 @@ from gibbspost.models.families.snapshots import snapshot
 from gibbspost.models.losses.loss import Loss
 
 _CHECKED_ROWS = 256  # Enough to show a voter that standardizes or ranks its batch, and cheap.
-_PROBE_ROWS, _PROBE_TABLE_ROWS = 128, 2048  # Saved files hold the answers on blocks of these sizes.
+# Saved files hold the answers on blocks of these sizes.
+_PROBE_ROWS = 128
+_PROBE_TABLE_ROWS = 2048
 _ROW_BY_ROW = "Each voter treats each row alone. That was tried on a few batches, which is no proof."
 
 

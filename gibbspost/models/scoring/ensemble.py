@@ -17,7 +17,9 @@ from gibbspost.models.scoring.envelope import SETTLED_BLOCK, Envelope, envelope_
 from gibbspost.models.scoring.tallies import class_masses, standardized, weight_of, wrong_answers
 
 T = TypeVar("T")
-_ROWS, _DRAWS = 1024, 500  # A block of scores this size takes 4 MB.
+# A block of scores this size takes 4 MB.
+_ROWS = 1024
+_DRAWS = 500
 _LINEAR_DRAWS = 250  # Linear scores cost little to call for, and so few can be counted in one byte.
 _BLOCKS_AT_ONCE = 64  # Enough to keep many threads busy.
 _NODES = 32  # Gauss-Hermite nodes, for the mean of a loss over a score's noise.
