@@ -34,12 +34,12 @@ def _lost_its_threads() -> bool:
         return False
 
 
-_stranded = jax_has_started() and _lost_its_threads()
+_forked_after_jax = jax_has_started() and _lost_its_threads()
 
 
 def _after_fork() -> None:
-    global _stranded
-    _stranded = jax_has_started()
+    global _forked_after_jax
+    _forked_after_jax = jax_has_started()
 
 
 if hasattr(os, "register_at_fork"):
@@ -48,7 +48,7 @@ if hasattr(os, "register_at_fork"):
 
 def require_unforked() -> None:
     """Raise if this process was forked from one in which JAX had started."""
-    if _stranded:
+    if _forked_after_jax:
         raise RuntimeError(
             "this process was forked after JAX had started, so JAX would hang in it. Start workers with "
             'spawn: use multiprocessing.get_context("spawn"), or joblib, which does not fork'

@@ -18,7 +18,7 @@ _CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
 # The limit, the usage, and the keys in memory.stat of the file cache, which the kernel would give up.
 _CGROUP_V2 = ("memory.max", "memory.current", ("inactive_file", "active_file"))
 _CGROUP_V1 = ("memory.limit_in_bytes", "memory.usage_in_bytes", ("total_inactive_file", "total_active_file"))
-_ALWAYS_FITS = 2**20
+_MAX_UNCHECKED_BYTES = 2**20
 
 
 def require_size(rows: int, columns: int, narrower: str = "Pass fewer columns") -> None:
@@ -40,7 +40,7 @@ def require_unpacked(nbytes: int) -> None:
 
 def require_memory(nbytes: float, what: str, remedy: str) -> None:
     """Raise ValueError if `what`, which needs `nbytes`, would not fit in the memory now available."""
-    if nbytes <= _ALWAYS_FITS:
+    if nbytes <= _MAX_UNCHECKED_BYTES:
         return
     available = available_memory()
     if nbytes > available:

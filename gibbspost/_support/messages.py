@@ -41,5 +41,5 @@ def warn(message: str) -> None:
     level = 1
     while frame and frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
-        level = level + 1
+        level += 1
     warnings.warn(message, stacklevel=level)

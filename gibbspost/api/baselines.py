@@ -100,7 +100,8 @@ class GaussianSVM(PBGD):
         self.objective_ = float(best.fun)
         self.kl_ = float(self._shift @ self._shift / 2)
         moments = fixed_moments(ndtr(-length * margins), certified)
-        self.risk_, self._theorems = moments.risk, standard_bounds(moments, self.kl_)
+        self.risk_ = moments.risk
+        self._theorems = standard_bounds(moments, self.kl_)
         return data
 
 

@@ -11,24 +11,23 @@ from gibbspost.api.risks import risk_reader
 from gibbspost.certificates.evidence import value_range
 from gibbspost.certificates.gibbs import gibbs_certificate, learned_c
 from gibbspost.models.families.linear import Linear
-from gibbspost.models.priors.blended_prior import MOST_PRIOR_ROWS, BlendedPrior, Candidate
+from gibbspost.models.priors.blended_prior import MAX_PRIOR_ROWS, BlendedPrior, Candidate
 from gibbspost.sampling.weights import reweight
 
-# The prior learns on half of up to so many examples. With more, the bound's own slack is small beside what
-# the mean can still learn, so the share rises with their logarithm, to 0.7 at 16 times as many.
-_HALF_UP_TO = 1000
-_RISE = 0.05
-_LARGEST_FRACTION = 0.7
-# The shares of delta of the plain model, which can win on a few dozen rows, and of a prior that learns on
-# half as many rows, which wins where the task is quickly learned. Under Catoni's bound each nat weighs
-# twice as much, and that second split does not repay its share.
-_PLAIN_SHARE = 0.05
+# The prior learns on half of the examples, up to this many. With more, the bound's own slack is small beside
+# what the mean can still learn, so the fraction rises with their logarithm, to 0.7 at 16 times as many.
+_MAX_EXAMPLES_FOR_HALF = 1000
+_FRACTION_PER_DOUBLING = 0.05
+_MAX_FRACTION = 0.7
+_PLAIN_SHARE = 0.05  # The share of delta for the plain model, which can win on a few dozen rows.
+# The share of delta for a prior that learns on half as many rows, which wins where the task is quickly
+# learned. Under Catoni's bound each nat weighs twice as much, and that second split does not repay its share.
 _SHORT_SHARE = 0.25
-# A forecast weighs so many draws of the prior, or as few as the least where they would make more scores.
-_DRAWS = 1000
-_LEAST_DRAWS = 50
-_SCORES = 20_000_000
-_LAMS, _COLDEST = 20, 6.0  # The temperatures that it tries. At the coldest, one error costs a factor of 400.
+_MAX_FORECAST_DRAWS = 1000
+_MIN_FORECAST_DRAWS = 50
+_MAX_FORECAST_SCORES = 20_000_000  # draws × rows × classes
+_FORECAST_LAMS = 20
+_MAX_FORECAST_LAM = 6.0  # Here one error costs a factor of 400.
 
 
 class Forecast(NamedTuple):
@@ -43,8 +42,9 @@ def candidates(examples: int, columns: int, method: str) -> list[Candidate]:
     """
     if not columns:
         return [Candidate(Linear(), Linear().describe(), 1.0)]
-    fraction = min(0.5 + _RISE * math.log2(max(examples / _HALF_UP_TO, 1)), _LARGEST_FRACTION)
-    fraction = float(f"{min(fraction, MOST_PRIOR_ROWS / examples):.2g}")
+    doublings = math.log2(max(examples / _MAX_EXAMPLES_FOR_HALF, 1))
+    fraction = min(0.5 + _FRACTION_PER_DOUBLING * doublings, _MAX_FRACTION)
+    fraction = float(f"{min(fraction, MAX_PRIOR_ROWS / examples):.2g}")
     shares = {fraction: 1 - _PLAIN_SHARE}
     if method != "catoni":
         shares = {fraction: 1 - _PLAIN_SHARE - _SHORT_SHARE, fraction / 2: _SHORT_SHARE}
@@ -63,7 +63,8 @@ def estimate_bound(problem: Problem, rng: np.random.Generator) -> Forecast:
     setup = problem.setup
     terms = problem.setup.terms
     rows = problem.training.certified_rows
-    count = min(max(_SCORES // (len(rows.y) * len(np.asarray(setup.schema.classes))), _LEAST_DRAWS), _DRAWS)
+    scores_per_draw = len(rows.y) * len(np.asarray(setup.schema.classes))
+    count = min(max(_MAX_FORECAST_SCORES // scores_per_draw, _MIN_FORECAST_DRAWS), _MAX_FORECAST_DRAWS)
     prior = setup.predictor.target_parts(rows.X[:1]).prior
     low, high = value_range(setup.loss)
     risks = np.clip((risk_reader(setup, rows)(prior.draw(rng, count), rng)[0] - low) / (high - low), 0, 1)
@@ -79,4 +80,4 @@ def estimate_bound(problem: Problem, rng: np.random.Generator) -> Forecast:
 
     if terms.method == "catoni" and terms.prior_risks:  # Catoni's bound is least at lam = c.
         return at(learned_c(terms.prior_risks[-1], terms.m, terms.share(setup.delta)))
-    return min(map(at, np.geomspace(1 / math.sqrt(terms.m), _COLDEST, _LAMS).tolist()))
+    return min(map(at, np.geomspace(1 / math.sqrt(terms.m), _MAX_FORECAST_LAM, _FORECAST_LAMS).tolist()))

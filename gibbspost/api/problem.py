@@ -27,7 +27,7 @@ DELTA = 0.05
 # What a chain takes however short it is: its task, its random streams and its arrays' headers.
 _CHAIN_BYTES = 4096
 # Where this share of the examples is certified, the energy tells their risk well enough to choose lam.
-_NEARLY_ALL = 0.9
+_MIN_CERTIFIED_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Problem:
         low, high = self.setup.loss.value_range
         m = setup.terms.m
         delta = setup.terms.share(setup.delta)
-        if m >= _NEARLY_ALL * setup.m and setup.weight is None and not setup.terms.prior_risks:
+        if m >= _MIN_CERTIFIED_SHARE * setup.m and setup.weight is None and not setup.terms.prior_risks:
             return Search(None, m, delta, beyond, lam_unit=setup.lam_unit)
         read = risk_reader(setup, self.training.certified_rows)
         rng = np.random.default_rng(0)

@@ -54,7 +54,7 @@ def risk_reader(
                 own_shares = own_shares[signs == 0]
             sums, count = summed_losses(setup.loss, view, z, own_y, own_shares, given)
             total = total + sums
-            clipped = clipped + count
+            clipped += count
         return total / examples, clipped
 
     return risks

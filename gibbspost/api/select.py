@@ -30,7 +30,7 @@ from gibbspost.sampling.pilot.driver import make_plan
 from gibbspost.sampling.pilot.search import Goal
 from gibbspost.sampling.seeds import Stage
 
-_PAST_THE_BEST = 1.5  # One step of the grid, so that a point at or above the best lam is reached.
+_LAM_OVERSHOOT = 1.5  # One step of the grid, so that a point at or above the best lam is reached.
 
 
 @verb
@@ -141,9 +141,9 @@ def _useful_lam(problem: Problem, run: Run, index: int) -> float:
     setup = problem.setup
     if problem.is_finite:
         path = finite_path(setup, problem.training)
-        return _PAST_THE_BEST * best_exact_lam(path, setup, setup.delta)
+        return _LAM_OVERSHOOT * best_exact_lam(path, setup, setup.delta)
     screen = replace(run, seed=run.seed.child(Stage.SCREEN, index))
-    goal = Goal(None, problem.search(beyond=_PAST_THE_BEST), fine=True)
+    goal = Goal(None, problem.search(beyond=_LAM_OVERSHOOT), fine=True)
     return float(make_plan(problem.resuming(screen).target, goal, screen, then_draw=False).plan.lams[-1])
 
 

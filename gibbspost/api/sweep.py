@@ -28,12 +28,14 @@ from gibbspost.sampling.plan import Plan
 from gibbspost.sampling.run import anneal_and_observe
 from gibbspost.sampling.seeds import Stage
 
-_DEFAULT_COUNT = 25
-_PAST_THE_BEST = 2.0  # Just far enough to see the bound turn up, since log Z gets noisier with lam.
-_PAST_THE_BEST_EXACT = 8.0  # A sum has no noise, and its bound tends to be flatter.
-# At each lam a chain keeps some walkers, with up to so many numbers among them. They give the parameters'
-# moments, and a posterior goes on from them.
-_KEPT_NUMBERS = 4096
+_DEFAULT_LAM_COUNT = 25
+# The default sweep ends at this multiple of the best lam. That is just far enough to see the bound turn up,
+# since log Z gets noisier with lam.
+_LAM_OVERSHOOT = 2.0
+_EXACT_LAM_OVERSHOOT = 8.0  # A sum has no noise, and its bound tends to be flatter.
+# The limit on walkers × dim that a chain keeps at each lam. Those walkers give the parameters' moments, and a
+# posterior goes on from them.
+_MAX_KEPT_COORDINATES = 4096
 
 
 @verb
@@ -120,7 +122,7 @@ def _check_lams(lams: Any) -> list[float] | None:
 
 
 def _default_lams(top: float) -> np.ndarray:
-    return np.geomspace(top / 200, top, _DEFAULT_COUNT)
+    return np.geomspace(top / 200, top, _DEFAULT_LAM_COUNT)
 
 
 def sweep_problem(
@@ -138,11 +140,11 @@ def sweep_problem(
     if problem.is_finite:
         path = finite_path(setup, training, test)
         best = max(best_exact_lam(path, setup, setup.delta), setup.lam_unit / np.sqrt(setup.m))
-        lams = lams_up_to(_PAST_THE_BEST_EXACT * best if top is None else top)
+        lams = lams_up_to(_EXACT_LAM_OVERSHOOT * best if top is None else top)
     else:
         goal = Goal(
             top,
-            problem.search(beyond=_PAST_THE_BEST) if top is None else None,
+            problem.search(beyond=_LAM_OVERSHOOT) if top is None else None,
             fine=True,
             reported=lams_up_to,
         )
@@ -174,7 +176,7 @@ def _anneal(
     rungs = len(plan.lams)
     dim = problem.target.dim
     particles = run.particles_under(plan)
-    walkers = int(np.clip(_KEPT_NUMBERS // dim, 1, plan.walkers))
+    walkers = int(np.clip(_MAX_KEPT_COORDINATES // dim, 1, plan.walkers))
     # Four numbers are kept for each particle at each rung, and joining the chains copies them twice.
     require_memory(
         3 * 8 * run.chains * (4 * rungs * particles + len(lams) * walkers * dim),

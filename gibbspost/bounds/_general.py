@@ -85,7 +85,7 @@ def general_log_moment(m: int, divergence: Divergence) -> float:
     while True:
         best, ceilings = _cell_bounds(divergence, log_choose, cells)
         attained = max(attained, best)
-        spent = spent + len(cells)
+        spent += len(cells)
         low, high = cells[ceilings > attained + _TOLERANCE].T
         if low.size == 0 or spent + 2 * low.size > _MAX_CELLS or (high - low).min() < SLACK:
             ceiling = max(attained + _TOLERANCE, float(ceilings.max()))

@@ -30,10 +30,8 @@ def _hermite(
 def _step_errors(lams: Array, f: Array, slopes: Array, steps: Array) -> Array:
     """The size of each step's error, from how far the integral moves when a rung is left out."""
     h = np.diff(lams)
-    if h.size == 1:
-        return np.abs(
-            steps - h * f.mean(axis=-1, keepdims=True)
-        )  # only the trapezoid is left to compare with
+    if h.size == 1:  # Only the trapezoid is left to compare with.
+        return np.abs(steps - h * f.mean(axis=-1, keepdims=True))
     first = np.arange(h.size - 1)
     moved = np.abs(_hermite(lams, f, slopes, first, first + 2) - steps[..., :-1] - steps[..., 1:])
     # A step's error grows as its width to the fifth power. Next to a very short step the extrapolation would

@@ -14,7 +14,7 @@ from ._checks import Array
 from ._kl import binary_kl, xi
 from ._numerics import SLACK, as_risk, up, upper_end
 
-_LARGEST_SUM = 2**20  # A convolution of this length takes about a tenth of a second.
+_MAX_CONVOLUTION = 2**20  # A convolution of this length takes about a tenth of a second.
 _KL_SLACK = 1e-12
 _FFT_SLACK = 1e-11  # In ln I. The terms lie within a factor of 1,000, so the transform loses few digits.
 
@@ -40,11 +40,11 @@ def log_moment(m: int, batch: int) -> float:
     """ln I, from above. It is exact, but for rounding, up to a million rows in all."""
     small, large = sorted((m, batch))
     total = small + large
-    if total <= _LARGEST_SUM:
+    if total <= _MAX_CONVOLUTION:
         g = _poisson_modes(total)
         sums = _convolved(_binomial_modes(g, small), _binomial_modes(g, large)) / _binomial_modes(g, total)
         return math.log(sums.max()) + _FFT_SLACK + SLACK * total
-    if 4 * small > _LARGEST_SUM:
+    if 4 * small > _MAX_CONVOLUTION:
         # b_large is at most 1, b_total at least sqrt(2 / total), and b_small sums to xi.
         return up(math.log(xi(small) * math.sqrt(total / 2)))
     # By symmetry K <= total / 2. Term k is b_small(k) g(K - k) / g(K), times g(total) / g(large) <= 1, times

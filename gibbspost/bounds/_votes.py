@@ -77,9 +77,9 @@ def c_bound(mu1: float, mu2: float) -> float:
 
 def _from_moments(risk: float, disagreement: float, share: float, kl: float, m: int, delta: float) -> float:
     """The C-bound, where `disagreement` is measured on pairs that make up `share` of all pairs."""
-    most_risk = kl_upper(risk, seeger_budget(kl, m, delta, events=2))
-    least_disagreement = down(share * kl_lower(disagreement, seeger_budget(kl, m, delta, copies=2, events=2)))
-    return as_risk(_cantelli(1 - 2 * most_risk, 1 - 2 * least_disagreement))
+    max_risk = kl_upper(risk, seeger_budget(kl, m, delta, events=2))
+    min_disagreement = down(share * kl_lower(disagreement, seeger_budget(kl, m, delta, copies=2, events=2)))
+    return as_risk(_cantelli(1 - 2 * max_risk, 1 - 2 * min_disagreement))
 
 
 def c_bound_moments(risk: float, disagreement: float, kl: float, m: int, delta: float) -> float:
@@ -204,9 +204,9 @@ def tandem_runs(risk: float, cross_error: float, kl: float, runs: int, m: int, d
     risk = check.unit("risk", risk)
     cross_error = check.unit("cross_error", cross_error)
     runs = check.count("runs", runs, 2)
-    most_risk = kl_upper(risk, seeger_budget(kl, m, delta, events=2))
-    most_error = kl_upper(cross_error, seeger_budget(kl, m, delta, copies=2, events=2))
-    return as_risk(4 * sum_up((1 - 1 / runs) * most_error, most_risk / runs))
+    max_risk = kl_upper(risk, seeger_budget(kl, m, delta, events=2))
+    max_error = kl_upper(cross_error, seeger_budget(kl, m, delta, copies=2, events=2))
+    return as_risk(4 * sum_up((1 - 1 / runs) * max_error, max_risk / runs))
 
 
 def c_bound_runs(risk: float, cross_disagreement: float, kl: float, runs: int, m: int, delta: float) -> float:

@@ -20,20 +20,20 @@ GIBBS_METHODS = ("seeger", "mcallester", "catoni")
 GIVEN_C = "Catoni's c was chosen without looking at these rows."
 LEARNED_C = "Catoni's c comes from the prior's own rows, which are not certified, so it costs nothing."
 # Above this, c gains under 0.3% where there are no errors, and multiplies each error by more.
-_LARGEST_C = 6.0
+_MAX_C = 6.0
 _USUAL_KL = 1.0  # In nats, under a learned prior. The bound is flat near the best c, so a rough guess serves.
 
 
 def catoni_grid(m: int) -> np.ndarray:
     """The values of Catoni's c that a search pays for: steps of 1.5 from about 1/sqrt(m) to 6."""
-    return _LARGEST_C / 1.5 ** np.arange(math.ceil(math.log(_LARGEST_C * math.sqrt(m), 1.5)))[::-1]
+    return _MAX_C / 1.5 ** np.arange(math.ceil(math.log(_MAX_C * math.sqrt(m), 1.5)))[::-1]
 
 
 def learned_c(prior_risk: float, m: int, delta: float) -> float:
     """The c at which Catoni's bound would be least if `m` examples showed the risk that a prior expects."""
     bound = bounds.kl_upper(prior_risk, (_USUAL_KL - math.log(delta)) / m)
     ratio = bound * (1 - prior_risk), prior_risk * (1 - bound)
-    return math.log(ratio[0] / max(ratio[1], ratio[0] * math.exp(-_LARGEST_C)))
+    return math.log(ratio[0] / max(ratio[1], ratio[0] * math.exp(-_MAX_C)))
 
 
 def in_loss_units(bound: float, value_range: tuple[float, float]) -> float:

@@ -15,9 +15,9 @@ FIXED_BASELINE = (
     "each row alone."
 )
 # Differences are kept on a lattice. Moving one to its two neighbours adds a variance of at most 2^-26.
-_STEPS = 4096
-LATTICE = np.arange(-_STEPS, _STEPS + 1) / _STEPS
-_LARGEST_C = 3.0  # eta = 0.95. A larger one gains 5% at most, where no row at all is worse.
+_LATTICE_STEPS = 4096
+LATTICE = np.arange(-_LATTICE_STEPS, _LATTICE_STEPS + 1) / _LATTICE_STEPS
+_MAX_C = 3.0  # eta = 0.95. A larger one gains 5% at most, where no row at all is worse.
 
 
 class Contrast(NamedTuple):
@@ -34,8 +34,8 @@ class Contrast(NamedTuple):
 
 def law_of(differences: np.ndarray, shares: np.ndarray | float) -> np.ndarray:
     """Each difference is spread over its two neighbours, keeping its mean. That can only raise the bound."""
-    places = (np.clip(differences, -1, 1) + 1) * _STEPS
-    below = np.minimum(places.astype(np.intp), 2 * _STEPS - 1)
+    places = (np.clip(differences, -1, 1) + 1) * _LATTICE_STEPS
+    below = np.minimum(places.astype(np.intp), 2 * _LATTICE_STEPS - 1)
     above = places - below
     law = np.bincount(below.ravel(), (shares * (1 - above)).ravel(), len(LATTICE))
     return law + np.bincount(below.ravel() + 1, (shares * above).ravel(), len(LATTICE))
@@ -43,7 +43,7 @@ def law_of(differences: np.ndarray, shares: np.ndarray | float) -> np.ndarray:
 
 def eta_grid(m: int) -> list[float]:
     """eta = 1 - e^-c, with c halving from 3 to about 3 / sqrt(m), which suits the largest variance."""
-    return (-np.expm1(-_LARGEST_C / 2 ** np.arange(1 + round(math.log2(m) / 2)))).tolist()
+    return (-np.expm1(-_MAX_C / 2 ** np.arange(1 + round(math.log2(m) / 2)))).tolist()
 
 
 def relative_certificate(

@@ -14,8 +14,8 @@ from gibbspost.certificates.moments import Moments
 from gibbspost.certificates.terms import Choice, Terms
 
 VOTE_METHODS = ("factor_two", "tandem", "c_bound")
-_MORE_CHAINS = (8, 16, 32, 64, 128)  # The numbers of chains that the advice tries.
-_WORTH_ADVISING = 0.97  # A bound that falls by less than 3% does not repay twice the chains.
+_ADVISED_CHAINS = (8, 16, 32, 64, 128)
+_MAX_RATIO_TO_ADVISE = 0.97  # A bound that falls by less than 3% does not repay twice the chains.
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ def certify_vote_of_runs(
     """The best bound on a run's vote. Which ones compete depends on the task and the number of chains alone.
 
     `gibbs_bound` gives the bound on the Gibbs risk at a share of delta, and `seeger` says that it is
-    Seeger's. A named `theorem` has no rivals.
+    Seeger's. A named `theorem` is the only candidate.
     """
     if theorem == "c_bound" and not binary:
         raise ValueError('the C-bound is for two classes; use method="tandem" or "factor_two"')
@@ -168,9 +168,9 @@ def certify_vote_of_runs(
         return vote_certificate(terms, theorems, theorem, delta, chains=runs, **(pairs if runs != 1 else {}))
 
     if evidence.runs > 1:
-        goal = _WORTH_ADVISING * best(evidence.runs, terms).bound
-        advice = f"more chains, up to {_MORE_CHAINS[-1]}, would not tighten it here"
-        for runs in _MORE_CHAINS:
+        goal = _MAX_RATIO_TO_ADVISE * best(evidence.runs, terms).bound
+        advice = f"more chains, up to {_ADVISED_CHAINS[-1]}, would not tighten it here"
+        for runs in _ADVISED_CHAINS:
             if runs > evidence.runs and (forecast := best(runs, terms).bound) < goal:
                 advice = f"chains={runs} would bring it to about {forecast:.3f}"
                 break

@@ -14,7 +14,7 @@ from gibbspost._support.checks import check_number
 
 MAX_ITERATIONS = 300
 # Below this the squares of scaled margins could overflow.
-_LEAST_SCALE = 1e-100
+_MIN_SCALE = 1e-100
 _TOLERANCE = 1e-10
 # Added to the Hessian's diagonal, relative to its largest entry, so that duplicate voters still factorise.
 _DAMPING = 1e-13
@@ -23,8 +23,8 @@ _SIGNS = np.array([[1.0], [-1.0]])
 
 def check_scale(value: float) -> float:
     scale = check_number("margin_scale", value, positive=True)
-    if scale < _LEAST_SCALE:
-        raise ValueError(f"margin_scale must be at least {_LEAST_SCALE:g}; got {value!r}")
+    if scale < _MIN_SCALE:
+        raise ValueError(f"margin_scale must be at least {_MIN_SCALE:g}; got {value!r}")
     return scale
 
 

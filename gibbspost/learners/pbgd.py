@@ -143,7 +143,8 @@ class PBGD(Learner):
         moments = fixed_moments(
             ndtr(-offsets - signs * (features @ self._shift))[certified], data.certified_rows
         )
-        self.risk_, self._theorems = moments.risk, standard_bounds(moments, self.kl_)
+        self.risk_ = moments.risk
+        self._theorems = standard_bounds(moments, self.kl_)
         return data
 
     def _options(self) -> tuple[FeatureModel, float, float | None]:

@@ -15,8 +15,8 @@ from gibbspost.data.splits import folds
 Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 # The probit loss is not convex, and from about this C a descent can end in a poor local minimum.
-_RESTART_FROM = 10.0
-_CANDIDATES = 10.0 ** np.arange(-2, 3.1, 0.5)  # The values of C that cross-validation tries.
+_MIN_C_FOR_RESTART = 10.0
+_C_GRID = 10.0 ** np.arange(-2, 3.1, 0.5)  # for cross-validation
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def follow_path(problem: ProbitProblem, strengths: Iterable[float]) -> Iterator[
 def minimise_free_energy(problem: ProbitProblem, C: float) -> np.ndarray:
     """The better of a descent from the prior and, for a large C, one that follows the path up to it."""
     starts = [np.zeros(problem.rows.shape[1])]
-    if C >= _RESTART_FROM:
+    if C >= _MIN_C_FOR_RESTART:
         *_, warm = follow_path(problem, np.geomspace(1, C, min(math.ceil(2 * math.log10(C)), 20), False))
         starts.append(warm)
     ends = [_descend(partial(problem.free_energy, C=C), start, 1e-12) for start in starts]
@@ -112,10 +112,10 @@ def cross_validate(problem: ProbitProblem, scored: np.ndarray) -> float:
     own = problem.take(scored)
     count = min(10 if len(scored) <= 1000 else 3, own.m)
     fold = folds(len(scored), own.groups, count)
-    errors = np.zeros(len(_CANDIDATES))
+    errors = np.zeros(len(_C_GRID))
     for index in range(count):
         rows = scored[fold == index]
         held_out = problem.take(rows)
         rest = problem.take(np.setdiff1d(np.arange(len(problem.rows)), rows))
-        errors += [held_out.total(held_out.margins(shift) <= 0) for shift in follow_path(rest, _CANDIDATES)]
-    return float(_CANDIDATES[errors.argmin()])
+        errors += [held_out.total(held_out.margins(shift) <= 0) for shift in follow_path(rest, _C_GRID)]
+    return float(_C_GRID[errors.argmin()])

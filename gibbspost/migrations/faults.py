@@ -20,8 +20,8 @@ _NEARLY_EQUAL = (
     "Run it again."
 )
 _FALSE_ALARM = 1e-4
-_FEWEST_ON_A_SIDE = 5
-_CLOSE_BITS = 16  # Rows that agree in so many bits of each value differ only in float32's last digits.
+_MIN_SIDE_SIZE = 5
+_CLOSE_BITS = 16  # Rows that agree in this many bits of each value differ only in float32's last digits.
 
 
 def was_split_by_place(setup: Setup) -> bool:
@@ -85,7 +85,7 @@ def _sides(dataset: Dataset) -> Iterator[np.ndarray]:
 def _runs_score(side: np.ndarray) -> float:
     count = len(side)
     ones = int(side.sum())
-    if min(ones, count - ones) < _FEWEST_ON_A_SIDE:
+    if min(ones, count - ones) < _MIN_SIDE_SIZE:
         return 0.0
     expected = 2 * ones * (count - ones) / count
     # A rare side's count of changes is skewed, so the variance is kept from falling below a few changes'.

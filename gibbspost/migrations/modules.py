@@ -8,13 +8,13 @@ from typing import Any
 
 _PACKAGE = "gibbspost"
 _RENAMED = {"StandIn": "Placeholder"}
-_ROOMS = {
+_MODEL_SUBPACKAGES = {
     "families": "feature_models frame_voters kernel linear linear_scores network snapshots stumps voters",
     "losses": "costs",
     "priors": "blended_prior centred_network learned_prior means.blend means.trees",
     "scoring": "ensemble",
 }
-_FAMILIES = tuple(f"models.families.{name}" for name in _ROOMS["families"].split())
+_FAMILIES = tuple(f"models.families.{name}" for name in _MODEL_SUBPACKAGES["families"].split())
 # Each module that is gone or has lost a class, and the modules that now hold its classes and functions.
 MOVED = {
     "learners.vote_bounds": ("certificates.vote",),
@@ -26,8 +26,8 @@ MOVED = {
     "models.user_functions": ("models.user.predictor",),
     "models.voter_sets": ("learners.voter_sets",),
     **{
-        f"models.{name}": (f"models.{room}.{name}",)
-        for room, names in _ROOMS.items()
+        f"models.{name}": (f"models.{subpackage}.{name}",)
+        for subpackage, names in _MODEL_SUBPACKAGES.items()
         for name in names.split()
     },
     "results.certificate": ("certificates.certificate", "certificates.terms"),

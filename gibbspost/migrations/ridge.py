@@ -82,7 +82,8 @@ def _on_centres(
         matrix[np.diag_indices_from(matrix)] += _JITTER * matrix.max()
         return linalg.cho_solve(linalg.cho_factor(matrix, overwrite_a=True), right)
 
-    (left, right), (more_left, more_right) = normal_equations(fitting), normal_equations(tested)
+    left, right = normal_equations(fitting)
+    more_left, more_right = normal_equations(tested)
     path = replace(basis, weights=np.hstack([solve(left, right, ridge) for ridge in RIDGES[::2]]))
     tried = zip(RIDGES[::2], np.hsplit(path.scores(tested.X), len(RIDGES[::2])), strict=True)
     ridge, scores = min(tried, key=lambda pair: misfit(pair[1], tested))

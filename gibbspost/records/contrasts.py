@@ -36,9 +36,8 @@ def difference_law(ensemble: Ensemble, loss: Loss, rows: Rows, baseline: np.ndar
         mean = np.zeros(len(positions))
         step = max(_BLOCK_VALUES // len(positions), 1)
         for part in (slice(start, start + step) for start in range(0, len(weights), step)):
-            values = expected_losses(loss, view, {name: own[part] for name, own in members.items()}, some.y)[
-                0
-            ]
+            block = {name: own[part] for name, own in members.items()}
+            values = expected_losses(loss, view, block, some.y)[0]
             values = np.where(np.isfinite(values), values, high)  # Only a row of weight 0 can have none.
             if at_ends:
                 mean += weights[part] @ values

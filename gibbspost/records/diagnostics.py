@@ -8,20 +8,21 @@ from scipy import special
 
 from gibbspost.sampling import mixing
 
-MAX_RHAT, MIN_ESS = 1.01, 400  # The usual limits for rank-normalised chains.
+# The usual limits for rank-normalised chains.
+MAX_RHAT = 1.01
+MIN_ESS = 400
 MAX_LOG_Z_SPREAD = 0.3  # Above this spread among the chains, the error bars on log Z are too narrow.
 _MAX_DIRECTION_RHAT = 1.05  # The directions get the plain split R-hat, and its customary limit.
-_FEWEST_DRAWS = 4  # A split chain needs two draws in each half.
+_MIN_DRAWS = 4  # A split chain needs two draws in each half.
 # Draws with an ESS of 400 leave about 0.5% of the posterior beyond their range.
 _MAX_MISSED = 0.02
 # Chains diverge about as often as they would have entered the part that they cannot. Below this many
 # divergences a draw, that part is lost in the Monte Carlo error, and the count is only printed.
 _MAX_DIVERGING = 0.0025
-# A drift along the walkers fails if it is this many standard deviations, and as unlikely as this by chance.
-_MAX_DRIFT = 0.1
-_FALSE_DRIFT = 1e-4
+_MAX_DRIFT = 0.1  # Of the risk along the walkers, in its standard deviations.
+_DRIFT_FALSE_ALARM = 1e-4  # A drift counts only if it is significant at this level.
 # A posterior's error bar also uses the particles' ancestry, so it holds up to a wider spread than a sweep's.
-_ROUGH_LOG_Z = 0.9
+_MAX_POSTERIOR_LOG_Z_SPREAD = 0.9
 _MAX_ENERGY_RHAT = 1.1
 ONE_CHAIN = "One chain gives no error bar on log Z. Use chains=4."
 AGAINST_DIVERGENCES = 'Write a hierarchical prior in non-centred form, or try a lower lam or sampler="slice".'
@@ -77,7 +78,7 @@ def chain_statistics(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nda
     """(R-hat, bulk ESS, tail ESS) of each quantity in chains × draws × quantities; NaN where undefined."""
     rhat, bulk, tail = np.full((3, values.shape[2]), np.nan)
     varying = (values != values[:1, :1]).any(axis=(0, 1))
-    if values.shape[1] >= _FEWEST_DRAWS and varying.any():
+    if values.shape[1] >= _MIN_DRAWS and varying.any():
         traces = np.ascontiguousarray(np.moveaxis(values[:, :, varying], 2, 0), dtype=np.float64)
         rhats, bulk[varying], tail[varying] = mixing.rank_statistics(traces)
         rhat[varying] = rhats if len(values) > 1 else np.nan
@@ -108,7 +109,7 @@ def _drift(risks: np.ndarray, walkers: int) -> float:
     falls = walks[..., : math.ceil(each / 4)].mean(axis=2) - walks[..., each // 2 :].mean(axis=2)
     if falls.size < 2 or np.ptp(np.sign(falls.mean(axis=1))):
         return 0.0
-    limit = -special.stdtrit(falls.size - 1, _FALSE_DRIFT) * falls.std(ddof=1) / math.sqrt(falls.size)
+    limit = -special.stdtrit(falls.size - 1, _DRIFT_FALSE_ALARM) * falls.std(ddof=1) / math.sqrt(falls.size)
     return float(falls.mean()) if abs(falls.mean()) > limit else 0.0
 
 
@@ -150,9 +151,7 @@ def diagnose_draws(
         problems.append("One chain cannot show that it has mixed. Use chains=4.")
     elif rhat > MAX_RHAT:
         problems.append(f"R-hat is {rhat:.3f}, above {MAX_RHAT}: the chains disagree. Try {remedy}.")
-    elif (
-        scale_free and draws >= _FEWEST_DRAWS and (apart := _direction_rhat(parameters)) > _MAX_DIRECTION_RHAT
-    ):
+    elif scale_free and draws >= _MIN_DRAWS and (apart := _direction_rhat(parameters)) > _MAX_DIRECTION_RHAT:
         problems.append(
             f"The chains point in different directions (R-hat {apart:.2f} for w / |w|). Try {remedy}."
         )
@@ -188,12 +187,13 @@ def _log_z_problems(se: float, chains: int, draws: int, energy_rhat: float) -> l
     if chains < 2:
         return [ONE_CHAIN]
     problems = []
-    if not (spread := se * math.sqrt(chains)) <= _ROUGH_LOG_Z:
+    if not (spread := se * math.sqrt(chains)) <= _MAX_POSTERIOR_LOG_Z_SPREAD:
         problems.append(
-            f"One chain's log Z has a standard deviation of {spread:.2g}. Above {_ROUGH_LOG_Z} the estimate "
-            "runs low, and its error bar may be too narrow. Use more particles."
+            f"One chain's log Z has a standard deviation of {spread:.2g}. "
+            f"Above {_MAX_POSTERIOR_LOG_Z_SPREAD} the estimate runs low, and its error bar may be too "
+            "narrow. Use more particles."
         )
-    if energy_rhat > _MAX_ENERGY_RHAT + _FEWEST_DRAWS / draws:  # Short chains differ by chance.
+    if energy_rhat > _MAX_ENERGY_RHAT + _MIN_DRAWS / draws:  # Short chains differ by chance.
         problems.append(
             f"The chains disagree on the risk (R-hat {energy_rhat:.2f}), so the annealing may have missed "
             "the same region in all of them. Use more particles and moves."

@@ -8,11 +8,11 @@ import numpy as np
 from gibbspost.certificates.terms import Choice
 
 # Two machines add the same float64 numbers in different orders, and agree far better than this.
-_RELATIVE = 1e-8
-_ABSOLUTE = 1e-10
-_SHOWN = 12
+_RTOL = 1e-8
+_ATOL = 1e-10
+_MAX_LINES = 12
 # The fields whose names would say little to an auditor.
-_WORDS = {
+_FIELD_LABELS = {
     "kl": "KL term",
     "counts": "counts by class",
     "sizes": "examples",
@@ -48,7 +48,7 @@ class Differences:
             self.require(False, f"{name} does not have the shape that the data gives")
         elif is_dataclass(stated):
             for part in fields(stated):
-                words = _WORDS.get(part.name, part.name.replace("_", " "))
+                words = _FIELD_LABELS.get(part.name, part.name.replace("_", " "))
                 self.of(name).compare(words, getattr(stated, part.name), getattr(found, part.name))
         elif (wrong := differing(stated, found, slack)).any():
             first = tuple(np.argwhere(wrong)[0].tolist())
@@ -72,11 +72,13 @@ class Differences:
 
     def raise_any(self) -> None:
         if self.lines:
-            more = [f"and {len(self.lines) - _SHOWN} more"] if len(self.lines) > _SHOWN else []
-            raise MismatchError("the certificate is not verified: " + "; ".join(self.lines[:_SHOWN] + more))
+            more = [f"and {len(self.lines) - _MAX_LINES} more"] if len(self.lines) > _MAX_LINES else []
+            raise MismatchError(
+                "the certificate is not verified: " + "; ".join(self.lines[:_MAX_LINES] + more)
+            )
 
 
 def differing(stated: Any, found: Any, slack: Any = 0.0) -> np.ndarray:
     with np.errstate(invalid="ignore"):
-        room = _ABSOLUTE + np.where(np.isfinite(slack), slack, 0)
-        return ~np.isclose(stated, found, _RELATIVE, room, equal_nan=True)
+        room = _ATOL + np.where(np.isfinite(slack), slack, 0)
+        return ~np.isclose(stated, found, _RTOL, room, equal_nan=True)

@@ -6,11 +6,11 @@ from gibbspost.data import Rows
 from gibbspost.models.base import Draws, View
 from gibbspost.models.scoring.ensemble import Ensemble, misranked_shares, summed_losses
 
-# Samplers count errors in float32: a score is good to the first share of its range, and a sum to the second.
-_SCORE_PRECISION = 1e-5
-_FLOAT32_SUM = 1e-4
+# Samplers count errors in float32.
+_SCORE_PRECISION = 1e-5  # As a share of the scores' range.
+_FLOAT32_SUM_RTOL = 1e-4
 # Other losses are sampled in float64, in coordinates from which the draws differ by some rounding.
-_FLOAT64_SUM = 1e-6
+_FLOAT64_SUM_RTOL = 1e-6
 
 
 def energies(ensemble: Ensemble, data: Rows) -> tuple[np.ndarray, np.ndarray]:
@@ -24,7 +24,7 @@ def energies(ensemble: Ensemble, data: Rows) -> tuple[np.ndarray, np.ndarray]:
 
     found = _of_pairs(ensemble, data, 0.0) if loss.kind.ranks else ensemble.summed_over(data.X, total)
     rough = loss.kind.is_chance or loss.kind.reads_labels
-    return found, (_FLOAT32_SUM if rough else _FLOAT64_SUM) * np.abs(found)
+    return found, (_FLOAT32_SUM_RTOL if rough else _FLOAT64_SUM_RTOL) * np.abs(found)
 
 
 def at_stake_in_ties(ensemble: Ensemble, data: Rows) -> np.ndarray:

@@ -11,7 +11,7 @@ from gibbspost.records.setup import Setup
 from gibbspost.records.sweep import SweepRecord
 
 # One rung gives a noisy variance, so it is averaged over lams within this factor of 1 / ln n.
-_WINDOW = 1.5
+_LAM_WINDOW = 1.5
 
 
 class Estimate(NamedTuple):
@@ -76,7 +76,7 @@ def wbic(sweep: SweepRecord) -> Estimate:
 
 def learning_coefficient(sweep: SweepRecord) -> Estimate:
     lam = _watanabes_lam(sweep)
-    lams = np.geomspace(lam / _WINDOW, min(lam * _WINDOW, sweep.path.top), 25)
+    lams = np.geomspace(lam / _LAM_WINDOW, min(lam * _LAM_WINDOW, sweep.path.top), 25)
     return _pooled(sweep, (lams**2 * sweep.path.read(lams).variance).mean(axis=1))
 
 

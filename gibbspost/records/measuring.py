@@ -14,14 +14,14 @@ from gibbspost.models.scoring.ensemble import Ensemble
 from gibbspost.sampling.runtime.workers import workers
 
 # Starting threads takes about a millisecond, and this many scores take some tens of them.
-_WORTH_THREADS = 2e7
+_MIN_SCORES_FOR_THREADS = 2e7
 
 
 @contextmanager
 def on_all_cores(ensemble: Ensemble, rows: int) -> Iterator[Ensemble]:
     """The ensemble, with its blocks of rows shared out if that pays. Users' code stays on their thread."""
     users = ensemble.predictor.users_code is not None or callable(ensemble.loss.fn)
-    if users or ensemble.weights.size * rows < _WORTH_THREADS:
+    if users or ensemble.weights.size * rows < _MIN_SCORES_FOR_THREADS:
         yield ensemble
     else:
         with workers(with_devices=False) as team:

@@ -14,7 +14,7 @@ from gibbspost.sampling.precision import require_resolved, typical_size
 from gibbspost.sampling.weights import relative_ess, reweight, weighted_mean
 
 _EXACT_RUNGS = 400  # A sum is cheap to read, so its integral gets a fine ladder.
-_VOTERS_AT_ONCE = 500  # This limits the memory of the table of voters × rows.
+_BLOCK_VOTERS = 500  # This limits the memory of the table of voters × rows.
 
 
 class Reading(NamedTuple):
@@ -104,7 +104,7 @@ def finite_path(setup: Setup, training: Training, test: Rows | None = None) -> P
     def errors(rows: Rows, *weights: np.ndarray) -> np.ndarray:
         """For each set of the rows' `weights`, every voter's weighted sum of losses."""
         view = setup.predictor.at(rows.X)
-        parts = np.split(voters, np.arange(_VOTERS_AT_ONCE, len(voters), _VOTERS_AT_ONCE))
+        parts = np.split(voters, np.arange(_BLOCK_VOTERS, len(voters), _BLOCK_VOTERS))
         tables = (expected_losses(setup.loss, view, {"voter": part}, rows.y)[0] for part in parts)
         return np.concatenate([[table @ each for each in weights] for table in tables], axis=1)
 

@@ -22,11 +22,8 @@ from gibbspost.records.setup import Setup
 from gibbspost.sampling.seeds import Seed, Stage
 
 LOCAL_METHODS = ("partially_local", "two_step")
-TWO_STEP_STRENGTHS = (
-    0.02,
-    0.05,
-    0.1,
-)  # The values of xi_mod. They are few, since each takes a share of delta.
+# The values of xi_mod. They are few, since each takes a share of delta.
+TWO_STEP_STRENGTHS = (0.02, 0.05, 0.1)
 _NO_SHARE = "This model has a prior weight of 0, so no share of delta was kept for it."
 _WITHOUT_KERNELS = (
     "Exact kernels have no deterministic draw, so it was picked among the other models. "

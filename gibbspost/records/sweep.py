@@ -31,10 +31,10 @@ from gibbspost.sampling.seeds import Seed
 Formula = Callable[[float, float, int, float], float]  # (risk, kl, m, delta)
 
 # Below this relative ESS a few particles carry a rung's whole estimate.
-_LEAST_PARTICLE_SHARE = 0.2
+_MIN_RELATIVE_ESS = 0.2
 # Estimates of log Z that differ by more than both of these do not agree, however wide their error bars are.
-_CLOSE_NATS = 2.0
-_CLOSE_SHARE = 0.01
+_LOG_Z_ATOL = 2.0
+_LOG_Z_RTOL = 0.01
 _EXACT = "The predictor is posterior(lam={lam!r})."
 _WEIGHTED = (
     "The predictor is the sweep's weighted particles, particles(lam={lam!r}); posterior(lam) has a "
@@ -234,7 +234,8 @@ class SweepRecord:
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
-        path, chains, particles = self.path, *self.path.energy.shape[::2]
+        path = self.path
+        chains, _, particles = path.energy.shape
         if path.exact:
             return Diagnostics(np.nan, np.inf, (), route=SUMMED)
         from scipy import stats
@@ -243,7 +244,7 @@ class SweepRecord:
         problems = nan_problem(path.nans)
         remedy = "Use more particles or more moves."
         share = min(path.least_ess, self.reading.ess.min())
-        if share < _LEAST_PARTICLE_SHARE:
+        if share < _MIN_RELATIVE_ESS:
             problems.append(f"The particles' ESS fell to {share * particles:.1f} of {particles}. {remedy}")
         if chains < 2:
             failed = (*problems, ONE_CHAIN)
@@ -269,7 +270,7 @@ class SweepRecord:
                 f"{self.lams[worst]:.3g}, more than their errors allow. Integration fails under a "
                 f"heavy-tailed loss. Otherwise: {remedy}"
             )
-        elif (excess := gap - np.maximum(_CLOSE_NATS, _CLOSE_SHARE * np.abs(self.log_z))).max() > 0:
+        elif (excess := gap - np.maximum(_LOG_Z_ATOL, _LOG_Z_RTOL * np.abs(self.log_z))).max() > 0:
             worst = int(excess.argmax())
             problems.append(
                 f"Thermodynamic integration cannot work here, as under a heavy-tailed loss: at lam = "

@@ -20,7 +20,7 @@ from gibbspost.records.setup import Setup
 from gibbspost.results.base import Result
 
 R = TypeVar("R", bound=PosteriorRecord | SelectionRecord | ParticlesRecord)
-_TIED = 1e-12  # Shares of a vote that differ by less are equal but for rounding.
+_TIE_TOLERANCE = 1e-12  # Shares of a vote that differ by less are equal but for rounding.
 
 
 class _AtRows(NamedTuple):
@@ -173,7 +173,7 @@ class Predicting(Result[R]):
             masses = self._probabilities(parts)
         except NoClassesError:
             return np.nan
-        leaders = masses >= masses.max(axis=1, keepdims=True) - _TIED
+        leaders = masses >= masses.max(axis=1, keepdims=True) - _TIE_TOLERANCE
         named = np.where(leaders.sum(axis=1) == 1, leaders.argmax(axis=1), len(self.classes))
         losses = named != rows.y if loss.kind.costs is None else cost_table(loss.kind.costs)[rows.y, named]
         return float(rows.mean(losses))

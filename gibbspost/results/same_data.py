@@ -32,9 +32,8 @@ def same_data(
         and not schema.from_table
         and dataset.table.shape[1] == len(schema.names)
     ):
-        dataset = replace(
-            dataset, table=schema.encode(dataset.table), identifiers=()
-        )  # The run read an array.
+        # The run read an array.
+        dataset = replace(dataset, table=schema.encode(dataset.table), identifiers=())
     if dataset.fingerprint != stated:
         rows = setup.rows or setup.m
         cause = (

@@ -23,7 +23,8 @@ from gibbspost.records.setup import Setup
 
 _POINTS = 3
 _LOSS_ROWS = 256
-_INSIDE = 16  # times as many rows inside the data's range, which tells apart cuts 0.1% of the rows apart
+# The block inside the data's range has this many times the rows, to tell apart cuts 0.1% of the rows apart.
+_INSIDE_ROWS_FACTOR = 16
 
 
 def _uniform(label: str, *shape: int) -> np.ndarray:
@@ -53,7 +54,7 @@ def _row_blocks(setup: Setup, rows: int) -> list[np.ndarray]:
     ]
     if setup.quantiles is None:
         return blocks
-    inside = between(setup.quantiles, _levels("inside", _INSIDE * rows, width))
+    inside = between(setup.quantiles, _levels("inside", _INSIDE_ROWS_FACTOR * rows, width))
     return [*blocks, inside, nearest(setup.quantiles, _levels("knots", rows, width))]
 
 
@@ -89,9 +90,8 @@ def loss_answers(setup: Setup, function: Callable[..., Any]) -> np.ndarray:
         y = loss_targets(setup.loss, (len(classes) * _uniform("classes", _LOSS_ROWS)).astype(np.int64))
     knots = setup.target_quantiles
     half = _LOSS_ROWS // 2
-    if (
-        knots is not None and columns > 1
-    ):  # Such a column may be a flag, so half of the rows are on the knots.
+    if knots is not None and columns > 1:
+        # Such a column may be a flag, so half of the rows are on the knots.
         levels = _levels("targets", half, columns)
         y = np.concatenate([between(knots, levels), nearest(knots, levels)])
     elif knots is not None:

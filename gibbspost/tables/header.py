@@ -17,9 +17,9 @@ HEAD_ROWS = 200
 TITLE_ROWS = 30
 NUMBER = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?")
 # This many cells tell names from data as well as all of a very wide row would.
-_JUDGED = 50
+_MAX_JUDGED_CELLS = 50
 # Data hardly ever counts 0, 1, 2, ... over this many columns, as the names that pandas makes up do.
-_SURELY_COUNTING = 6
+_MIN_COUNTING_COLUMNS = 6
 
 
 def filled(cells: Sequence[str]) -> set[int]:
@@ -75,7 +75,7 @@ class _Row:
 
     @cached_property
     def resembles_data(self) -> bool:
-        judged = sorted(self.used)[:_JUDGED]
+        judged = sorted(self.used)[:_MAX_JUDGED_CELLS]
         return 2 * sum(self.recurs(j) or self._within_reach(j) for j in judged) > len(judged)
 
     @property
@@ -123,7 +123,7 @@ def _check(row: _Row, promoted: bool) -> None:
     count = len(row.numbers)
     mostly_numbers = 2 * count > len(row.used)
     if mostly_numbers and any(row.numbers == [str(j + first) for j in range(count)] for first in (0, 1)):
-        doubtful = count == len(row.used) < _SURELY_COUNTING and all(
+        doubtful = count == len(row.used) < _MIN_COUNTING_COLUMNS and all(
             value.is_integer() for j in row.used for value in _values(row.column(j))
         )
     elif (mostly_numbers and not row.known) or (row.expected and len(row.used) > 2 and row.is_data):

@@ -24,8 +24,8 @@ from .names import match, warn_of_twins
 from .notation import Convention, Notation
 from .numerals import WRITTEN_NUMBER, Numerals
 
-_MOSTLY = 0.8
-_PROBE = 200
+_MIN_SHARE_OF_CELLS = 0.8
+_PROBE_CELLS = 200
 # A bare number with no leading zero: nothing is lost when such a label becomes a number.
 _SIMPLE_NUMBER = r"(?i)^[+−-]?((0|[1-9]\d*)([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?$"
 _FULL_WIDTH_NUMBER = "^[-＋－]?[０-９][０-９.,．，]*$"
@@ -76,7 +76,10 @@ class _TextColumn:
         """For each decimal mark that the column shows, or "either", the first text that shows it."""
         if self.plain is not None and self.plain.dtype.kind == "i":
             return {}
-        if self.plain is not None and Numerals.of(self.cells[:_PROBE].combine_chunks()).shown(".").any():
+        if (
+            self.plain is not None
+            and Numerals.of(self.cells[:_PROBE_CELLS].combine_chunks()).shown(".").any()
+        ):
             return {".": 0}
         return {mark: at.argmax() for mark in (".", ",", "either") if (at := self.numerals.shown(mark)).any()}
 
@@ -100,7 +103,9 @@ class _TextColumn:
         return pc.if_else(pc.equal(values, ""), None, values).take(self._encoded.indices).to_pandas().array
 
     def is_mostly(self, chosen: np.ndarray) -> bool:
-        return bool(self.by_row(chosen).sum() >= _MOSTLY * self.by_row(~is_missing(self.texts)).sum())
+        return bool(
+            self.by_row(chosen).sum() >= _MIN_SHARE_OF_CELLS * self.by_row(~is_missing(self.texts)).sum()
+        )
 
     def holds_values(self, labels: bool) -> bool:
         """Whether to rewrite the column's numbers and dates. Among levels or labels they stay as written."""
@@ -211,7 +216,7 @@ def _group_codes(column: _TextColumn) -> pa.Array:
 def _plain_numbers(cells: Any) -> np.ndarray | None:
     """The column as int64 or float64, if every cell is a plainly written number."""
     try:
-        pc.cast(cells[:_PROBE], pa.float64())  # a cast that fails is slow, so try a few cells first
+        pc.cast(cells[:_PROBE_CELLS], pa.float64())  # a cast that fails is slow, so try a few cells first
         numbers = np.asarray(pc.cast(cells, pa.float64()))
     except pa.ArrowInvalid:
         return None
@@ -233,7 +238,7 @@ def _decimal_mark(column: _TextColumn, marks: Convention, trained: Notation, del
 
 def _marks_used(column: _TextColumn, mark: str | None, delimiter: str) -> tuple[str, str]:
     """The decimal and thousands marks, where the column has any. A workbook's own numbers have none."""
-    texts = column.texts if column.plain is None else column.cells[:_PROBE].combine_chunks()
+    texts = column.texts if column.plain is None else column.cells[:_PROBE_CELLS].combine_chunks()
     used = "".join(sign for sign in ".," if matches(texts, rf"^[^:]*[{sign}]\d").any())
     if not (mark and used and (delimiter or column.decorated)) or column.dates:
         return "", ""

@@ -48,7 +48,7 @@ def test_the_moment_is_the_largest_hypergeometric_sum(m, u):
 )
 def test_the_forms_for_large_sizes_lie_above_the_exact_moment(m, u, most, monkeypatch):
     exact = _transductive.log_moment(m, u)
-    monkeypatch.setattr(_transductive, "_LARGEST_SUM", 256)
+    monkeypatch.setattr(_transductive, "_MAX_CONVOLUTION", 256)
     assert 0 <= _transductive.log_moment.__wrapped__(m, u) - exact < most
 
 

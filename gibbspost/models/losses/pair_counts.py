@@ -5,9 +5,9 @@ import numpy as np
 from gibbspost._support.jit import compiled
 
 # The bins span the range of about this many scores, widened by half on each side. The end bins are open.
-_SAMPLED = 64
+_RANGE_SAMPLE_SIZE = 64
 # Past this many comparisons a row, as with many ties, a sort is faster.
-_MOST_COMPARISONS = 30
+_MAX_COMPARISONS = 30
 
 
 @compiled
@@ -26,7 +26,7 @@ def wrong_pairs(scores: np.ndarray, positive: np.ndarray, negative: np.ndarray) 
     above = np.empty(count + 1)
     for draw in range(len(scores)):
         own = scores[draw]
-        some = own[:: max(count // _SAMPLED, 1)]
+        some = own[:: max(count // _RANGE_SAMPLE_SIZE, 1)]
         least = np.float64(some.min())
         span = np.float64(some.max()) - some.min()
         start = least - span / 2
@@ -41,7 +41,7 @@ def wrong_pairs(scores: np.ndarray, positive: np.ndarray, negative: np.ndarray) 
         for place in range(count - 1, 0, -1):
             above[place] += above[place + 1]
         total = 0.0
-        left = _MOST_COMPARISONS * count
+        left = _MAX_COMPARISONS * count
         for row in positives:
             place = int(max(0.0, min(count - 1.0, (own[row] - start) * scale)))
             beaten_by = above[place + 1]
@@ -49,7 +49,7 @@ def wrong_pairs(scores: np.ndarray, positive: np.ndarray, negative: np.ndarray) 
             while other >= 0:
                 beaten_by += negative[other] * (own[other] >= own[row])
                 other = after[other]
-                left = left - 1
+                left -= 1
             total += positive[row] * beaten_by
             if left < 0:
                 total = np.nan

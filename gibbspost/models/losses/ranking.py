@@ -14,28 +14,28 @@ Array = Any  # One of NumPy's or JAX's.
 
 # Equal rows can get scores that differ in their last bits. So a positive score must lead by this share of its
 # size: when a risk is measured, and in the sampler, which compares scores in single precision.
-_TIED = 1e-14
-_TIED_IN_SAMPLER = 2e-6
+_TIE_TOLERANCE = 1e-14
+_SAMPLER_TIE_TOLERANCE = 2e-6
 # The typical size of a score is the median of about this many.
-_SIZED = 7
-# Counting in bins pays from this many scores on: against XLA's sort on a CPU, and against NumPy's.
-_WORTH_A_CALLBACK = 1000
-_WORTH_COMPILING = 100_000
+_MEDIAN_SAMPLE_SIZE = 7
+_MIN_SCORES_FOR_CALLBACK = 1000  # From here on, counting in bins beats XLA's sort on a CPU.
+_MIN_SCORES_FOR_BINS = 100_000  # From here on, it beats NumPy's sort.
 # The force reads the density of each class's scores from a histogram, whose bins wrap around.
 _BINS = 512
 
 
 def misranked(scores: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> np.ndarray:
     """The share for each of n × rows `scores`. A row has its weight in `positive` or in `negative`."""
-    count = _by_bins if scores.size >= _WORTH_COMPILING else partial(_by_sorting, np)
-    return _share(np, count(_keys(np, scores, positive, _TIED), positive, negative), positive, negative)
+    count = _by_bins if scores.size >= _MIN_SCORES_FOR_BINS else partial(_by_sorting, np)
+    keys = _keys(np, scores, positive, _TIE_TOLERANCE)
+    return _share(np, count(keys, positive, negative), positive, negative)
 
 
 def misranked_under(weights: np.ndarray, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     """sets × n shares, for each of sets × rows `weights`. One sort serves all of the sets."""
     positive, negative = (np.ascontiguousarray((weights * side).T) for side in (y, 1 - y))
     below, wrong = np.zeros((2, len(scores), len(weights)))
-    for rows in np.argsort(_keys(np, scores, y, _TIED), axis=1).T:
+    for rows in np.argsort(_keys(np, scores, y, _TIE_TOLERANCE), axis=1).T:
         below += positive[rows]
         wrong += negative[rows] * below
     pairs = positive.sum(axis=0) * negative.sum(axis=0)
@@ -53,9 +53,9 @@ def traced_misranked(scores: Array, positive: Array, negative: Array) -> Array:
 
     # A callback's thread may lack this one's precision, and single precision passes through either.
     arrays = [values.astype(jnp.float32) for values in (scores, positive, negative)]
-    arrays[0] = _keys(jnp, arrays[0], positive, _TIED_IN_SAMPLER)
+    arrays[0] = _keys(jnp, arrays[0], positive, _SAMPLER_TIE_TOLERANCE)
     on_device = partial(_by_sorting, jnp)
-    on_cpu = on_host if scores.size >= _WORTH_A_CALLBACK else on_device
+    on_cpu = on_host if scores.size >= _MIN_SCORES_FOR_CALLBACK else on_device
     wrong = jax.lax.platform_dependent(*arrays, cpu=on_cpu, default=on_device)
     return _share(jnp, wrong.astype(scores.dtype), positive, negative)
 
@@ -66,7 +66,7 @@ def _keys(xp: Any, scores: Array, positive: Array, tied: float) -> Array:
     is_positive = positive > 0
     edge = limits.max / 8
     scores = xp.where(xp.isnan(scores), xp.where(is_positive, -edge, edge), xp.clip(scores, -edge, edge))
-    some = xp.abs(scores[:, :: max(scores.shape[1] // _SIZED, 1)])
+    some = xp.abs(scores[:, :: max(scores.shape[1] // _MEDIAN_SAMPLE_SIZE, 1)])
     size = xp.sort(some, axis=1)[:, some.shape[1] // 2, None]
     return scores - (tied * (xp.abs(scores) + size) + 2 * limits.tiny) * is_positive
 

@@ -17,16 +17,15 @@ from gibbspost.models.priors.means.fourier_ridge import fit_ridge
 from gibbspost.models.priors.means.held_out import expected_risks, leads
 from gibbspost.models.priors.means.priced import PricedMean
 
-MOST_PRIOR_ROWS = 30_000  # It limits the time that the mean takes to fit.
-# The random function has about this many weights in all, and so many for one output. The mean has done the
-# learning, so more would only slow the sampler.
-_WEIGHTS = 48
-_FEATURES = 16
-# Its standard deviation, where the mean aims at ±1. Twice as much added more errors than the posterior won
-# back, and none left the posterior nothing to correct.
+MAX_PRIOR_ROWS = 30_000  # It limits the time that the mean takes to fit.
+# The random function is small. The mean has done the learning, so more weights would only slow the sampler.
+_MAX_WEIGHTS = 48  # features × outputs
+_MAX_FEATURES = 16
+# The random function's standard deviation, where the mean aims at ±1. Twice as much added more errors than
+# the posterior won back, and 0 left the posterior nothing to correct.
 _SPREAD = 0.1
 # A mean that is sure of few rows has small scores, so the spread is at most this share of their typical size.
-_SHARE_OF_SIZE = 0.15
+_MAX_RELATIVE_SPREAD = 0.15
 
 
 class Candidate(NamedTuple):
@@ -56,16 +55,16 @@ class BlendedPrior(ModelSpec):
 
     def fit(self, data: Prepared, loss: Loss) -> Predictor:
         outputs = score_count(data, loss)
-        around = Kernel(features=max(min(_WEIGHTS // outputs, _FEATURES), 2)).fit(data, loss)
+        around = Kernel(features=max(min(_MAX_WEIGHTS // outputs, _MAX_FEATURES), 2)).fit(data, loss)
         mean: MeanFunction
         mean, held_out, scores = learn_blend(
-            data.prior_rows.take(slice(MOST_PRIOR_ROWS)), outputs, data.split.seed % 2**32, self.fit_ridge
+            data.prior_rows.take(slice(MAX_PRIOR_ROWS)), outputs, data.split.seed % 2**32, self.fit_ridge
         )
         if loss.kind.costs is not None:
             mean = priced = PricedMean(mean, np.array(loss.kind.costs))
             scores = priced.priced(scores)
         margins = leads(scores, held_out.y)
-        spread = min(_SPREAD, _SHARE_OF_SIZE * float(np.sqrt((margins**2).mean()))) or _SPREAD
+        spread = min(_SPREAD, _MAX_RELATIVE_SPREAD * float(np.sqrt((margins**2).mean()))) or _SPREAD
         return replace(
             around,
             scale=spread,

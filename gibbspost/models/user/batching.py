@@ -8,8 +8,7 @@ import numpy as np
 
 from gibbspost.models.user.functions import precision
 
-# So many draws go into one compiled call, which bounds its memory.
-_BATCH = 64
+_BATCH_SIZE = 64  # It bounds the memory of one compiled call.
 
 
 def over_draws(one: Callable[..., Any]) -> Callable[..., Any]:
@@ -18,7 +17,7 @@ def over_draws(one: Callable[..., Any]) -> Callable[..., Any]:
 
     def apply(*arguments: Any) -> Any:
         count = len(jax.tree.leaves(arguments)[0])
-        batches = np.resize(np.arange(count), (-(-count // _BATCH), _BATCH))
+        batches = np.resize(np.arange(count), (-(-count // _BATCH_SIZE), _BATCH_SIZE))
         with precision(double=True):
             parts = [compiled(*jax.tree.map(lambda x, rows=rows: x[rows], arguments)) for rows in batches]
         return jax.tree.map(lambda *values: np.concatenate(values)[:count], *parts)

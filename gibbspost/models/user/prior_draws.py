@@ -17,14 +17,14 @@ LogDensity = Callable[[np.ndarray], np.ndarray]
 _FALSE_ALARM = 1e-6
 # Rounding piles up or loses draws in the far tails of sound priors, such as Beta(0.2, 0.2). A fault in a
 # smaller share of the draws than this is put down to that.
-_ROUNDING = 0.0025
-# So many equal draws are a point mass. Chance gives a few if the prior is narrow and far from 0.
-_TIES = 12
+_MAX_ROUNDED_SHARE = 0.0025
+# This many equal draws are a point mass. Chance gives a few if the prior is narrow and far from 0.
+_MIN_TIES_FOR_ATOM = 12
 # Enough moves to visit each site of a large model, and to cross most of a one-dimensional prior.
 _MOVES = 24
 # Draws that give the moves their scale and the test its thresholds. They are not tested themselves.
-_REFERENCE = 512
-_LEVELS = (0.01, 0.04, 0.15, 0.3, 0.5, 0.7, 0.85, 0.96, 0.99)
+_REFERENCE_DRAWS = 512
+_QUANTILE_LEVELS = (0.01, 0.04, 0.15, 0.3, 0.5, 0.7, 0.85, 0.96, 0.99)
 _EDGE = "gave draws that are NaN or on the edge of its support"
 
 
@@ -34,7 +34,7 @@ class Misfit(Exception):
 
 def draws_needed(dim: int) -> int:
     """Enough to show a fault in a few percent of the mass, and fewer where they would take over 16 MB."""
-    return min(max(2**21 // dim, 2 * _REFERENCE), 2**14)
+    return min(max(2**21 // dim, 2 * _REFERENCE_DRAWS), 2**14)
 
 
 def check_edges(z: np.ndarray, shapes: Shapes) -> None:
@@ -51,7 +51,7 @@ def check_edges(z: np.ndarray, shapes: Shapes) -> None:
 def check_domains(strays: np.ndarray, shapes: Shapes) -> None:
     """`strays` is draws × sites. A transform's density leaves out the draws from outside its domain."""
     for name, share in zip(shapes, strays.mean(axis=0), strict=True):
-        if share > _ROUNDING:
+        if share > _MAX_ROUNDED_SHARE:
             raise Misfit(name, f"gives a transform values outside its domain in {share:.1%} of its draws")
 
 
@@ -63,24 +63,24 @@ def check_against_density(z: np.ndarray, log_density: LogDensity, shapes: Shapes
     |sum D| > t sqrt(sum D²) has a chance of at most 2 exp(-t²/2), whatever the tails and the dimension.
     """
     for name, values in _columns(z, shapes):
-        if (~np.isfinite(values)).any(axis=1).mean() > _ROUNDING:
+        if (~np.isfinite(values)).any(axis=1).mean() > _MAX_ROUNDED_SHARE:
             raise Misfit(name, _EDGE)
-        ends = int(_ROUNDING * len(z))
+        ends = int(_MAX_ROUNDED_SHARE * len(z))
         ranked = np.sort(values, axis=0)[ends:-ends]
-        if (ranked[_TIES - 1 :] == ranked[: 1 - _TIES]).any():
+        if (ranked[_MIN_TIES_FOR_ATOM - 1 :] == ranked[: 1 - _MIN_TIES_FOR_ATOM]).any():
             raise Misfit(name, "has a point mass: it draws one value again and again")
     z = z[np.isfinite(z).all(axis=1)]
-    reference = z[:_REFERENCE]
-    start = z[_REFERENCE:]
+    reference = z[:_REFERENCE_DRAWS]
+    start = z[_REFERENCE_DRAWS:]
     end, before, after = _metropolis(start, reference, log_density, shapes)
-    if (~np.isfinite(before)).mean() > _ROUNDING:
+    if (~np.isfinite(before)).mean() > _MAX_ROUNDED_SHARE:
         raise Misfit(
             _worst_site(reference, start, end, shapes)[0], "gave draws at which the density is 0 or NaN"
         )
     name, drift = _worst_site(reference, start, end, shapes)
     # The density itself shows a fault in how the sites depend on each other.
     densities = (np.nan_to_num(values)[:, None] for values in (log_density(reference), before, after))
-    statistics = len(_LEVELS) * (z.shape[1] + len(shapes) + 1)
+    statistics = len(_QUANTILE_LEVELS) * (z.shape[1] + len(shapes) + 1)
     if max(drift, _drift(*densities)) > math.sqrt(2 * math.log(2 * statistics / _FALSE_ALARM)):
         raise Misfit(name, "gave draws that do not follow the prior's density")
 
@@ -131,11 +131,11 @@ def _worst_site(
 def _drift(reference: np.ndarray, start: np.ndarray, end: np.ndarray) -> float:
     """The largest t for the net flow across a quantile, in any one column or in all of them together."""
     worst = 0.0
-    for level in np.quantile(reference, _LEVELS, axis=0, method="nearest"):
+    for level in np.quantile(reference, _QUANTILE_LEVELS, axis=0, method="nearest"):
         crossed = (end > level).astype(float) - (start > level)
         for change in (crossed, crossed.mean(axis=1, keepdims=True)):
             flow = np.abs(change.sum(axis=0))
             size = np.sqrt((change**2).sum(axis=0))
-            material = flow > _ROUNDING * len(start)
+            material = flow > _MAX_ROUNDED_SHARE * len(start)
             worst = max(worst, (flow[material] / size[material]).max(initial=0))
     return worst

@@ -16,13 +16,13 @@ from gibbspost.models.priors.means.trees import Trees, grow_forest, grow_greedy
 from gibbspost.models.scaling import Scaling, fit_scaling
 
 _FOLDS = 5
-_FEWEST_FOR_TREES = 30  # On fewer examples, a fold is too small to tell whether trees help.
-# A member's weight falls as its misfit to the power of this times the root of the held-out examples. Misfits
-# that differ by less than their noise then weigh alike, and a clearly better member takes all.
+_MIN_EXAMPLES_FOR_TREES = 30  # On fewer examples, a fold is too small to tell whether trees help.
+# A member's weight is proportional to misfit^(-_SHARPNESS sqrt(held-out examples)). Misfits that differ by
+# less than their noise then weigh alike, and a clearly better member takes all.
 _SHARPNESS = 0.4
-_LEAST_WEIGHT = 0.03  # A lighter member changes few predictions, and is not worth storing.
+_MIN_WEIGHT = 0.03  # A lighter member changes few predictions, and is not worth storing.
 # In standard deviations. It leaves real values alone, and keeps their squares within float32's range.
-_FAR = 1e6
+_LOOSE_CLIP = 1e6
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,8 @@ def learn_blend(
     standard = fit_scaling(rows.X, standardize=True)
     # Columns that share a unit, such as pixels, are better left in proportion. A constant one has no scale.
     largest = standard.scale[np.ptp(rows.X, axis=0) > 0].max(initial=0) or 1.0
-    common = Scaling(standard.center, np.full_like(standard.scale, largest), _FAR)
-    unclipped = Scaling(standard.center, standard.scale, _FAR)
+    common = Scaling(standard.center, np.full_like(standard.scale, largest), _LOOSE_CLIP)
+    unclipped = Scaling(standard.center, standard.scale, _LOOSE_CLIP)
     standardized, first = fit_ridge(rows, outputs, standard, held, seed)
     unscaled, second = fit_ridge(rows, outputs, common, held, seed)
 
@@ -82,7 +82,7 @@ def learn_blend(
             scores[folds == fold] = trees.scores(rows.X[folds == fold])
         return scores[held]
 
-    growers = (grow_forest, grow_greedy) if rows.examples >= _FEWEST_FOR_TREES else ()
+    growers = (grow_forest, grow_greedy) if rows.examples >= _MIN_EXAMPLES_FOR_TREES else ()
     scores = np.array([first, second, *map(held_out_scores, growers)])
     weights = _weights(scores, rows.take(held))
     trees = [Trees.of(unclipped, np.zeros(outputs))] * 2
@@ -102,7 +102,7 @@ def learn_blend(
 def _weights(scores: np.ndarray, rows: Rows) -> np.ndarray:
     misfits = np.array([misfit(own, rows) for own in scores]) + 0.1 / rows.examples
     weights = (misfits.min() / misfits) ** (_SHARPNESS * math.sqrt(rows.examples))
-    weights[weights < _LEAST_WEIGHT * weights.sum()] = 0
+    weights[weights < _MIN_WEIGHT * weights.sum()] = 0
     return weights / weights.sum()
 
 

@@ -18,14 +18,13 @@ from gibbspost.models.priors.means.held_out import folds_of, misfit, signed_targ
 from gibbspost.models.scaling import Scaling
 
 # Multiples of the median's gamma, from a nearly linear fit to one that is nearly the nearest neighbour's.
-SHARPNESS = (0.1, 0.3, 1.0, 3.0, 9.0)
+_GAMMA_FACTORS = (0.1, 0.3, 1.0, 3.0, 9.0)
 RIDGES = 10.0 ** np.arange(-3, 2.1, 0.5)
 # Each width costs an eigendecomposition, whose time is cubic in the rows. So widths are tried on this many.
 TUNING_ROWS = 1000
 # Each frequency gives a sine and a cosine. The kernel is then right to about 0.015.
 _FREQUENCIES = 2048
-# Groups are left out in so many folds at most, each of which costs a linear solve.
-_GROUP_FOLDS = 10
+_MAX_GROUP_FOLDS = 10  # Each fold costs a linear solve.
 _BLOCK_ROWS = 1024  # The features of this many rows take 32 MB.
 
 
@@ -88,12 +87,12 @@ def tuned_kernel(rows: Rows, outputs: int, scaling: Scaling) -> KernelFunction:
     kernel = KernelFunction("rbf", median_gamma(scaling, rows.X), 0.0, scaling)
     some = rows.take(np.linspace(0, len(rows.y) - 1, min(TUNING_ROWS, len(rows.y))).astype(int))
     gram = kernel.gram(some.X, some.X)
-    best = min(SHARPNESS, key=lambda power: misfit(best_ridge(gram**power + 1, some, outputs)[1], some))
+    best = min(_GAMMA_FACTORS, key=lambda power: misfit(best_ridge(gram**power + 1, some, outputs)[1], some))
     return replace(kernel, gamma=best * kernel.gamma)
 
 
 def best_ridge(gram: np.ndarray, rows: Rows, outputs: int) -> tuple[np.ndarray, np.ndarray]:
-    folds = None if rows.groups is None else folds_of(rows, _GROUP_FOLDS)
+    folds = None if rows.groups is None else folds_of(rows, _MAX_GROUP_FOLDS)
     return min(ridge_path(gram, signed_targets(rows.y, outputs), folds), key=lambda fit: misfit(fit[1], rows))
 
 

@@ -6,8 +6,8 @@ from gibbspost.data import Rows
 from gibbspost.data.splits import folds
 
 # A few hundred held-out errors rank the means well, so on many rows only the first folds are held out.
-_ENOUGH_HELD_OUT = 2000
-_STRETCHES = np.array([0.5, 1.0, 1.5, 2.0, 3.0])
+_HELD_OUT_ROWS = 2000
+_SCORE_SCALES = np.array([0.5, 1.0, 1.5, 2.0, 3.0])
 
 
 def folds_of(rows: Rows, count: int) -> np.ndarray:
@@ -18,7 +18,7 @@ def folds_of(rows: Rows, count: int) -> np.ndarray:
 def folds_to_hold_out(fold: np.ndarray) -> int:
     """How many of the first folds make enough held-out rows."""
     sizes = np.bincount(fold).cumsum()
-    return min(int(np.searchsorted(sizes, _ENOUGH_HELD_OUT)) + 1, len(sizes))
+    return min(int(np.searchsorted(sizes, _HELD_OUT_ROWS)) + 1, len(sizes))
 
 
 def signed_targets(y: np.ndarray, outputs: int) -> np.ndarray:
@@ -36,7 +36,7 @@ def leads(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def misfit(scores: np.ndarray, rows: Rows) -> float:
     """The squared hinge loss of held-out scores at their best scale. It is steadier than the error rate."""
-    return float(rows.mean(np.maximum(1 - _STRETCHES[:, None] * leads(scores, rows.y), 0) ** 2).min())
+    return float(rows.mean(np.maximum(1 - _SCORE_SCALES[:, None] * leads(scores, rows.y), 0) ** 2).min())
 
 
 def expected_risks(losses: np.ndarray, rows: Rows, outputs: int) -> tuple[float, ...]:

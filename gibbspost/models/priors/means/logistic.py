@@ -11,7 +11,8 @@ from gibbspost.models.priors.means.held_out import expected_risks, folds_of, fol
 from gibbspost.models.span import RowSpan
 
 _STRENGTHS = 4.0 ** np.arange(-1, 6)  # The logistic regression's values of C.
-_FOLDS, _STEPS = 4, 50  # Both are small for speed. Any mean is a valid prior, so none needs to converge.
+_FOLDS = 4  # Few, for speed.
+_STEPS = 50  # Few, for speed. Any mean is a valid prior, so no fit needs to converge.
 # Limits on the held-out margins' standard deviation and root mean square. A longer mean lowers the prior's
 # own risk, but the posterior then pays more KL to correct it.
 _MAX_SPREAD = 8.0

@@ -21,11 +21,10 @@ _FOLDS = 5  # The first fold is held out.
 _SPREADS = 0.5 ** np.arange(1, 7)
 # The widest prior is taken whose held-out risk is within this factor of the least, since the posterior can
 # then move furthest for its KL.
-_AS_GOOD = 1.03
-# Each spread is judged by so many draws on so many held-out rows.
-_DRAWS = 32
-_JUDGED_ROWS = 2000
-_KEY = 0x4E455457  # Keeps this random stream apart from the split's, which has the same seed.
+_MAX_RISK_RATIO = 1.03
+_DRAWS_PER_SPREAD = 32
+_MAX_HELD_OUT_ROWS = 2000
+_STREAM_KEY = 0x4E455457  # Keeps this random stream apart from the split's, which has the same seed.
 
 
 class Trained(NamedTuple):
@@ -48,11 +47,11 @@ def _objective(
 def train_network(network: NetworkPredictor, rows: Rows, seed: int) -> Trained:
     """One fold picks the weight decay and the spread, and then the network is trained on all of `rows`."""
     require_unforked()
-    rng = np.random.default_rng([_KEY, seed])
+    rng = np.random.default_rng([_STREAM_KEY, seed])
     held = folds_of(rows, _FOLDS) == 0
     X = jnp.asarray(network.scaling.transform(rows.X), jnp.float32)
     y = jnp.asarray(rows.y, jnp.int32)
-    judged = rows.take(np.flatnonzero(held)[:_JUDGED_ROWS])
+    judged = rows.take(np.flatnonzero(held)[:_MAX_HELD_OUT_ROWS])
     inputs = network.scaling.transform(judged.X)
 
     def fit(start: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -66,13 +65,13 @@ def train_network(network: NetworkPredictor, rows: Rows, seed: int) -> Trained:
         scores = network_scores(np, unflatten(points, network.site_shapes), inputs)
         return expected_risks((leads(scores, judged.y) <= 0).mean(axis=0), judged, network.widths[-1])
 
-    noise = rng.standard_normal((_DRAWS, network.draw_size))
+    noise = rng.standard_normal((_DRAWS_PER_SPREAD, network.draw_size))
     w = rng.standard_normal(network.draw_size)
     tried: list[tuple[Trained, float]] = []
     for strength in _STRENGTHS:
         w = fit(w, strength * rows.shares * ~held)
         tried += [(Trained(w, float(spread), risks(w + spread * noise)), strength) for spread in _SPREADS]
     least = min(trained.risks[-1] for trained, _ in tried)
-    good = (pair for pair in tried if pair[0].risks[-1] <= _AS_GOOD * least)
+    good = (pair for pair in tried if pair[0].risks[-1] <= _MAX_RISK_RATIO * least)
     best, strength = max(good, key=lambda pair: pair[0].spread)
     return best._replace(mean=fit(best.mean, strength * rows.shares))

@@ -13,13 +13,13 @@ from gibbspost.models.scaling import Scaling
 # A forest gains little from more trees, and a quarter of them give a fold's scores well enough.
 _TREES = 100
 _FOLD_TREES = 25
-_MOST_LEAVES = 4096  # It keeps a forest below 20 MB.
+_MAX_LEAVES = 4096  # It keeps a forest below 20 MB.
 # A split tries a third of the columns, or their square root above this many, as in images.
-_WIDE = 100
-# Boosting takes deeper trees, and twice as many, above this many rows. Each tree sees so many rows at most.
-_BOOST_DEEPER = 2000
-_BOOST_ROWS = 5000
-_BLOCK_ROWS = 2048  # The positions of so many rows in all trees stay in cache.
+_MAX_COLUMNS_FOR_THIRD = 100
+# Boosting takes deeper trees, and twice as many, above this many rows.
+_MAX_ROWS_FOR_SHALLOW_TREES = 2000
+_MAX_ROWS_PER_BOOSTED_TREE = 5000
+_BLOCK_ROWS = 2048  # The positions of this many rows in all trees stay in cache.
 
 
 class Nodes(NamedTuple):
@@ -94,7 +94,10 @@ def _nodes(tree: Any, output: np.ndarray | int, value: np.ndarray) -> Nodes:
 
 
 def _split_options(rows: Rows, seed: int) -> dict[str, Any]:
-    return {"max_features": "sqrt" if rows.X.shape[1] > _WIDE else 1 / 3, "random_state": seed}
+    return {
+        "max_features": "sqrt" if rows.X.shape[1] > _MAX_COLUMNS_FOR_THIRD else 1 / 3,
+        "random_state": seed,
+    }
 
 
 def grow_forest(
@@ -104,7 +107,7 @@ def grow_forest(
     from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
     count = _FOLD_TREES if for_fold else _TREES
-    leaves = _MOST_LEAVES if len(rows.y) > _MOST_LEAVES else None
+    leaves = _MAX_LEAVES if len(rows.y) > _MAX_LEAVES else None
     forest = (ExtraTreesClassifier if extra else RandomForestClassifier)(
         count, max_leaf_nodes=leaves, **_split_options(rows, seed)
     )
@@ -128,13 +131,13 @@ def grow_greedy(rows: Rows, outputs: int, scaling: Scaling, seed: int, *, for_fo
         return grow_forest(rows, outputs, scaling, seed, for_fold=for_fold, extra=False)
     from sklearn.ensemble import GradientBoostingRegressor
 
-    steps, depth = (120, 5) if len(rows.y) > _BOOST_DEEPER else (60, 3)
+    steps, depth = (120, 5) if len(rows.y) > _MAX_ROWS_FOR_SHALLOW_TREES else (60, 3)
     boosted = GradientBoostingRegressor(
         n_estimators=steps,
         learning_rate=0.12,
         max_depth=depth,
         min_samples_leaf=3,
-        subsample=min(1.0, _BOOST_ROWS / len(rows.y)),
+        subsample=min(1.0, _MAX_ROWS_PER_BOOSTED_TREE / len(rows.y)),
         **_split_options(rows, seed),
     )
     boosted.fit(_as_grown(scaling, rows.X), rows.signs, None if rows.groups is None else rows.shares)
