@@ -14,16 +14,13 @@ from gibbspost.migrations.faults import faults_of_older_result, was_split_by_pla
 from gibbspost.records.differences import Differences, MismatchError
 from gibbspost.records.posterior import PosteriorRecord
 from gibbspost.records.selection import SelectionRecord
-from gibbspost.records.sweep import SweepRecord
 from gibbspost.records.training import encoded
 from gibbspost.records.verifying import training_of, verified_posterior, verified_selection, verified_sweep
 from gibbspost.results.base import Savable, record_of
 from gibbspost.results.continuing import replay_particles
 from gibbspost.results.same_data import same_data
-from gibbspost.storage.withholding import with_rows
+from gibbspost.storage.withholding import Record, with_rows
 from gibbspost.views.report import usual_certificates
-
-Record = PosteriorRecord | SelectionRecord | SweepRecord
 
 
 @verb

@@ -36,6 +36,12 @@ def learned_c(prior_risk: float, m: int, delta: float) -> float:
     return math.log(ratio[0] / max(ratio[1], ratio[0] * math.exp(-_MAX_C)))
 
 
+def in_unit_range(risk: float, value_range: tuple[float, float]) -> float:
+    """The risk of the loss scaled to [0, 1]."""
+    low, high = value_range
+    return min(max((risk - low) / (high - low), 0.0), 1.0)
+
+
 def in_loss_units(bound: float, value_range: tuple[float, float]) -> float:
     """A bound on the loss scaled to [0, 1], as a bound on the loss itself, rounded up."""
     low, high = value_range
@@ -69,7 +75,7 @@ def gibbs_certificate(
     if c is not None and method != "catoni":
         raise ValueError(f'c belongs to method="catoni", not to {method!r}')
     low, high = value_range
-    unit_risk = min(max((risk - low) / (high - low), 0.0), 1.0)
+    unit_risk = in_unit_range(risk, value_range)
     kl = max(kl, 0.0)
     details: dict[str, Any] = {} if (low, high) == (0, 1) else {"value_range": [low, high]}
     if method == "catoni":

@@ -4,7 +4,7 @@ import math
 
 from gibbspost import bounds
 from gibbspost.certificates.certificate import Certificate
-from gibbspost.certificates.gibbs import in_loss_units
+from gibbspost.certificates.gibbs import in_loss_units, in_unit_range
 from gibbspost.certificates.terms import Terms
 
 
@@ -14,7 +14,7 @@ def held_out_certificate(
     """The exact binomial bound if an example's loss can only be an end of its range, and else Chernoff's."""
     low, high = value_range
     m = terms.m
-    share = min(max((risk - low) / (high - low), 0.0), 1.0)
+    share = in_unit_range(risk, value_range)
     details: dict[str, object] = {} if (low, high) == (0, 1) else {"value_range": [low, high]}
     if two_valued:
         details["errors"] = errors = round(share * m)

@@ -8,7 +8,7 @@ from gibbspost import bounds
 from gibbspost._support.checks import check_count, check_delta
 from gibbspost.certificates.certificate import IID_GROUPS, Caution, Certificate
 from gibbspost.certificates.evidence import Evidence, checked, value_range
-from gibbspost.certificates.gibbs import in_loss_units
+from gibbspost.certificates.gibbs import in_loss_units, in_unit_range
 from gibbspost.certificates.terms import IID, NO_UNSEEN_CLASS, Terms
 from gibbspost.models.losses.loss import Loss
 
@@ -38,7 +38,7 @@ def transductive_certificate(
     instead = {IID: sampling, IID_GROUPS: sampling, NO_UNSEEN_CLASS: _NO_OTHER_CLASS}
     terms = replace(terms, assumptions=tuple(instead.get(line, line) for line in terms.assumptions))
     kl, terms = checked(evidence, terms.assuming(*[_ON_AVERAGE] * (of == "gibbs")), loss)
-    risk = min(max((evidence.risk - low) / (high - low), 0.0), 1.0)
+    risk = in_unit_range(evidence.risk, (low, high))
     bound = bounds.transductive(risk, kl + terms.penalty, terms.m, batch, delta)
     bound = bounds.vote_factor_two(bound) if of == "vote" else in_loss_units(bound, (low, high))
     details: dict[str, Any] = {"batch": batch, "batch_unit": unit}

@@ -9,7 +9,7 @@ import numpy as np
 from gibbspost._support.checks import check_delta, check_number
 from gibbspost.certificates.certificate import Certificate
 from gibbspost.certificates.evidence import Evidence
-from gibbspost.certificates.gibbs import certify_evidence
+from gibbspost.certificates.gibbs import certify_evidence, in_unit_range
 from gibbspost.certificates.local import local_grid
 from gibbspost.certificates.terms import Choice, Terms
 from gibbspost.records.curve import Curve
@@ -157,7 +157,7 @@ class SweepRecord:
         risk = float(evidence.risk)
         low, high = setup.loss.value_range or (0.0, 1.0)
         if setup.loss.value_range is not None:
-            risk = min(max((risk - low) / (high - low), 0.0), 1.0)
+            risk = in_unit_range(risk, (low, high))
         value = formula(risk, max(float(evidence.kl), 0.0), setup.terms.m, delta)
         if np.ndim(value) or np.asarray(value).dtype.kind not in "fiu":
             raise ValueError(f"method(risk, kl, m, delta) must return one number; got {value!r}")

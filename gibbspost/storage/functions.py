@@ -1,9 +1,8 @@
 """The result of a NumPyro function on its way to a file and back. Its arguments are its training rows."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from gibbspost.models.losses.loss import function_name
 from gibbspost.records.differences import MismatchError
@@ -50,7 +49,9 @@ def restored(record: Any, function: Any, data: Any) -> Any:
         record = replace(record, setup=replace(setup, predictor=predictor))
     if predictor.arguments is None or lacks_model(record.setup):
         return record
-    if predictor.answers is not None and not probes.agree(predictor.answers, _answers(record)):
+    # Another model may fail in any way on the sites of this one.
+    probe = partial(probes.model_answers, record.setup, predictor)
+    if predictor.answers is not None and not probes.agree(predictor.answers, probes.answers_or_empty(probe)):
         raise ValueError(
             f"model={function_name(predictor.function)} does not give the densities that the saved model "
             "gave on this data. Pass the one that the result was made with"
@@ -70,11 +71,3 @@ def _with_arguments(record: Any, data: Any) -> Any:
         raise MismatchError("this is not the result's training data: a key, a value or an order differs")
     record = replace(record, setup=replace(setup, predictor=replace(setup.predictor, arguments=arguments)))
     return record if isinstance(record, PosteriorRecord) else replace(record, kept=ONE_ROW)
-
-
-def _answers(record: Any) -> np.ndarray:
-    """Another model fails in any way on the sites of this one."""
-    try:
-        return probes.model_answers(record.setup, record.setup.predictor)
-    except Exception:
-        return np.zeros(0)

@@ -18,18 +18,14 @@ from gibbspost.certificates.terms import Terms
 from gibbspost.data import require_memory
 from gibbspost.migrations.files import OLDEST_VERSION, upgraded_fields
 from gibbspost.migrations.records import upgraded_record
-from gibbspost.records.posterior import PosteriorRecord
 from gibbspost.records.selection import SelectionRecord
 from gibbspost.records.setup import Setup
 from gibbspost.records.sweep import SweepRecord
 from gibbspost.storage import functions
 from gibbspost.storage.codec import GROUP, Decoder, Encoder
 from gibbspost.storage.format import VERSION
-from gibbspost.storage.placeholders import (
-    lacks_model,
-    without_functions,
-)
-from gibbspost.storage.withholding import lacks_rows, require_rows, without_rows
+from gibbspost.storage.placeholders import lacks_model, without_functions
+from gibbspost.storage.withholding import Record, lacks_rows, require_rows, without_rows
 from gibbspost.views.exports import posterior_tree, sweep_tree, variable_names
 
 if TYPE_CHECKING:
@@ -38,8 +34,6 @@ if TYPE_CHECKING:
 _FORMAT_ATTRIBUTE = "gibbspost_format"
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _NOT_A_RESULT = "it is not a result saved by gibbspost"
-
-Record = PosteriorRecord | SweepRecord | SelectionRecord
 
 
 def check_replaceable(path: str | os.PathLike[str]) -> Path:

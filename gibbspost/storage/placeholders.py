@@ -49,19 +49,13 @@ def lacks_model(setup: Setup) -> bool:
     return model_placeholder(setup) is not None
 
 
-def _answers_or_none(probe: Callable[[], np.ndarray]) -> np.ndarray:
-    """A function that refuses the probe inputs has no answers, and must not cost the user the result."""
-    try:
-        return probe()
-    except Exception:
-        return np.zeros(0)
-
-
 def without_functions(setup: Setup) -> Setup:
     """The set-up with a placeholder for each of the user's functions."""
     placeholders: dict[str, Any] = {
         part: Placeholder(
-            function_name(function), "loss", _answers_or_none(partial(probes.loss_answers, setup, function))
+            function_name(function),
+            "loss",
+            probes.answers_or_empty(partial(probes.loss_answers, setup, function)),
         )
         for part in ("fn", "steer")
         if callable(function := getattr(setup.loss, part)) and not isinstance(function, Placeholder)
@@ -70,7 +64,7 @@ def without_functions(setup: Setup) -> Setup:
     own = setup.predictor.users_code
     if own is None or lacks_model(setup):
         return bare
-    answers = _answers_or_none(partial(probes.model_answers, setup, own))
+    answers = probes.answers_or_empty(partial(probes.model_answers, setup, own))
     named = partial(Placeholder, keyword="model")
     return replace(bare, predictor=own.with_placeholders(partial(named, answers=answers), named))
 

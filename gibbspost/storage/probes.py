@@ -113,6 +113,14 @@ def loss_answers(setup: Setup, function: Callable[..., Any]) -> np.ndarray:
         return np.asarray(row_values(function, map_scores(made_up, like), *map(jnp.asarray, [y, *widths])))[0]
 
 
+def answers_or_empty(probe: Callable[[], np.ndarray]) -> np.ndarray:
+    """A function that refuses the probe inputs has no answers, and must not cost the user the result."""
+    try:
+        return probe()
+    except Exception:
+        return np.zeros(0)
+
+
 def agree(saved: np.ndarray, found: np.ndarray) -> bool:
     """Hashes must be equal. Numbers may differ by as much as single precision does between machines."""
     if saved.shape != found.shape or saved.dtype.kind != "f":

@@ -8,6 +8,7 @@ from gibbspost.certificates.certificate import format_bound
 from gibbspost.records.comparison import ComparisonRecord
 from gibbspost.views.exports import comparison_frame
 from gibbspost.views.plot_style import (
+    BAND_ERRORS,
     BLUE,
     COLORS,
     LEGEND,
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 
 _MARKS = {"gibbs": ("o", COLORS[6], "Gibbs risk"), "vote": ("x", COLORS[1], "vote risk")}
 _CURVES = {"gibbs": ("Gibbs posterior", BLUE), "pbgd3": ("Gaussian (PBGD)", RED)}
-_BAND_ERRORS = 2
 
 
 def plot_curves(comparison: ComparisonRecord, axes: Any) -> "Figure":
@@ -47,8 +47,8 @@ def plot_curves(comparison: ComparisonRecord, axes: Any) -> "Figure":
             risk.plot(lams, own["test_gibbs_risk"], ":^", color=color, markersize=3, label=f"{name}, test")
         kl.plot(lams, own["kl"], color=color, label=name, **dots)
     nats = frame.loc["pbgd3", "price"].to_numpy()
-    error = _BAND_ERRORS * np.nan_to_num(comparison.rows["gibbs", lams[0]].fitted.log_z_se)
-    price.plot(lams, nats, color=RED, label=f"estimate, ±{_BAND_ERRORS} s.e.", **dots)
+    error = BAND_ERRORS * np.nan_to_num(comparison.rows["gibbs", lams[0]].fitted.log_z_se)
+    price.plot(lams, nats, color=RED, label=f"estimate, ±{BAND_ERRORS} s.e.", **dots)
     price.fill_between(lams, nats - error, nats + error, color=RED, alpha=0.25, linewidth=0)
     bound.set(
         ylabel="bound on the Gibbs risk", title=rf"Bound ({status_of(best)}, $\delta$ = {best.delta:g})"

@@ -17,6 +17,7 @@ BLUE, RED, GREEN, ORANGE = COLORS[:4]
 GREY = "0.35"
 LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small"}
 LAM = r"inverse temperature $\lambda$"
+BAND_ERRORS = 2  # The half-width of an error band, in standard errors.
 _PANEL_INCHES = (4.6, 3.5)
 
 

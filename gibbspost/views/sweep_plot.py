@@ -14,6 +14,7 @@ from gibbspost.records.sweep import SweepRecord
 from gibbspost.views.overlays import naming_new_curves
 from gibbspost.views.parameters_plot import plot_parameters
 from gibbspost.views.plot_style import (
+    BAND_ERRORS,
     BLUE,
     GREEN,
     GREY,
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
 
 
 _BETA = r"localised prior's inverse temperature $\beta$"
-_BAND_ERRORS = 2
 
 Local = list[tuple[float, float, Certificate]]  # (lam, beta, the local bound there)
 
@@ -145,12 +145,12 @@ def _free_energy(ax: "Axes", sweep: SweepRecord, order: np.ndarray) -> None:
     estimators = (
         (
             sweep.free_energy[order],
-            _BAND_ERRORS * sweep.log_z_se,
+            BAND_ERRORS * sweep.log_z_se,
             {"color": BLUE, "label": "exact sum" if exact else "SMC", **_curve_style(sweep)},
         ),
         (
             integrated,
-            _BAND_ERRORS * sweep.log_z_ti_se + sweep.log_z_ti_error,
+            BAND_ERRORS * sweep.log_z_ti_se + sweep.log_z_ti_error,
             {"color": RED, "label": "thermodynamic integration", "linestyle": "", "marker": "x"},
         ),
     )
@@ -164,7 +164,7 @@ def _free_energy(ax: "Axes", sweep: SweepRecord, order: np.ndarray) -> None:
     ax.set(ylabel=r"$-\ln Z(\lambda) \,/\, (m \lambda)$", title=_titled("Free energy", sweep))
     if sweep.setup.loss.value_range is None:
         _log_if_wide(ax, sweep.free_energy)
-    bands = "" if exact or sweep.chains < 2 else f"bands: ±{_BAND_ERRORS} s.e., plus discretisation\n"
+    bands = "" if exact or sweep.chains < 2 else f"bands: ±{BAND_ERRORS} s.e., plus discretisation\n"
     gap = np.abs(sweep.log_z - sweep.log_z_ti).max()
     note = rf"{bands}largest gap in $\ln Z$: {gap:.2g} nats"
     ax.legend(title=note, title_fontsize="small", alignment="left", **LEGEND)

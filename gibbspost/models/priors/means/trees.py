@@ -75,9 +75,6 @@ class Trees(MeanFunction):
         return sums.reshape(len(X), outputs)
 
     def times(self, factor: float) -> "Trees":
-        """At a factor of 0 it keeps no nodes."""
-        if not factor:
-            return Trees.of(self.scaling, 0 * self.constant)
         return replace(self, constant=factor * self.constant, value=np.float32(factor) * self.value)
 
 
