@@ -47,9 +47,10 @@ def compare_curves(
             fitted = clone(gaussian).set_params(C=lam).fit(dataset, train[1])
             gaussians[lam] = fitted, time.perf_counter() - began
             run.progress.advance()
-    held = None
-    if test is not None:
-        held = Rows(setup.schema.encode(test[0][0]), read(test[0], like=setup.schema).y, groups=test[1])
+    unseen = None if test is None else replace(read(test[0], like=setup.schema), groups=test[1])
+    # A checkpoint keeps the sweep's test risks.
+    run.checkpoint.claim(run.section("test"), str(unseen and unseen.fingerprint))
+    held = unseen and Rows(setup.schema.encode(unseen.table), unseen.y, groups=unseen.groups)
     began = time.perf_counter()
     record = sweep_problem(problem, lams[-1], lambda _: np.array(lams), run, held)
     seconds_each = (time.perf_counter() - began) / len(lams)

@@ -178,3 +178,14 @@ def test_curves_are_like_for_like_and_their_price_is_exact():
 def test_bad_lists_of_lams(options):
     with pytest.raises(ValueError, match="lam"):
         gp.compare(TRAIN, **options)
+
+
+def test_a_checkpoint_of_curves_serves_only_its_own_test_rows(tmp_path):
+    def curves(test):
+        found = gp.compare(TRAIN, test=test, model=PLANE, lam=[0.1, LAM], checkpoint=tmp_path / "run", **TINY)
+        return found.to_frame()["test_gibbs_risk"].tolist()
+
+    assert curves(TEST) == curves(TEST)
+    for other in (None, (TEST[0], TEST[1][::-1])):
+        with pytest.raises(ValueError, match="other data or options"):
+            curves(other)
