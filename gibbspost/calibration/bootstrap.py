@@ -5,7 +5,7 @@ run on the compiled move that annealing uses.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -26,11 +26,11 @@ Sets = dict[int, tuple[np.ndarray, np.ndarray]]  # The points and the energies o
 # Sets of draws on the full data, enough that the error of their mean is small beside one resample's.
 FULL_SETS = 4
 # A population makes twice the moves that bring its autocorrelation down to this, so that about 4% of the way
-# to its own posterior is left at most. It makes no more than this many moves in all.
-_FORGOTTEN = 0.2
-_MOST_MOVES = 60
+# to its own posterior is left at most.
+_TARGET_CORRELATION = 0.2
+_MAX_MOVES = 60
 # A population has arrived once its mean drifts by less than this, in its own standard errors, in one move.
-_ARRIVED = 2.0
+_MAX_DRIFT = 2.0
 
 
 @dataclass
@@ -48,14 +48,12 @@ class Bootstraps:
     energies: pool.Energies
     seed: Seed
     progress: Progress
-
-    def __post_init__(self) -> None:
-        self._pool: pool.Pool | None = None
+    _pool: pool.Pool | None = field(default=None, init=False)
 
     def weights(self, index: int) -> np.ndarray:
         """Each row's weight in the energy of one set. An example that has no weight is never drawn."""
         rows = self.rows
-        weights = self.rows.energy_weights
+        weights = rows.energy_weights
         if index < FULL_SETS:
             return weights
         example = np.arange(len(weights)) if rows.groups is None else rows.groups
@@ -71,9 +69,8 @@ class Bootstraps:
             sets = self._reweighted(lam, indices)
             if rest := [index for index in indices if index not in sets]:
                 sets |= self._moved(lam, rest)
-        return np.stack([sets[index][0] for index in indices]), np.stack(
-            [sets[index][1] for index in indices]
-        )
+        points, energies = zip(*(sets[index] for index in indices), strict=True)
+        return np.stack(points), np.stack(energies)
 
     def _reweighted(self, lam: float, indices: range) -> Sets:
         """Those of the sets that the pool can serve."""
@@ -110,25 +107,25 @@ class Bootstraps:
 
 
 def _last_rung(pilot: PilotResult) -> tuple[type[Sampler], Tuning, np.ndarray]:
-    return find(pilot.plan.sampler), pilot.plan.tuning(len(pilot.plan.lams) - 1), pilot.particles
+    return find(pilot.plan.sampler), pilot.plan.tuning(-1), pilot.particles
 
 
 def _moves_to_forget(sampler: Sampler, tuning: Tuning, z: np.ndarray, rng: np.random.Generator) -> int:
     start = points = sampler.evaluate(z, tuning)
-    for moves in range(1, _MOST_MOVES // 2):
+    for moves in range(1, _MAX_MOVES // 2):
         points = sampler.move(points.z, tuning, [rng])
-        if autocorrelation(start, points, scale_free=sampler.target.scale_free) <= _FORGOTTEN:
+        if autocorrelation(start, points, scale_free=sampler.target.scale_free) <= _TARGET_CORRELATION:
             return moves
-    return _MOST_MOVES // 2
+    return _MAX_MOVES // 2
 
 
 def _settled(sampler: Sampler, tuning: Tuning, z: np.ndarray, rng: np.random.Generator, moves: int) -> Points:
     """Move the particles at least `moves` times, and then until they stop drifting."""
-    for move in range(1, _MOST_MOVES + 1):
+    for move in range(1, _MAX_MOVES + 1):
         points = sampler.move(z, tuning, [rng])
         if move >= moves:
             steps = tuning.whiten(np, points.z - z)
-            if len(z) * (steps.mean(axis=0) ** 2).sum() <= _ARRIVED**2 * steps.var(axis=0).sum():
+            if len(z) * (steps.mean(axis=0) ** 2).sum() <= _MAX_DRIFT**2 * steps.var(axis=0).sum():
                 break
         z = points.z
     return points

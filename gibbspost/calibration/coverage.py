@@ -10,14 +10,14 @@ from scipy import special
 from gibbspost.calibration.bootstrap import FULL_SETS
 
 # Draws stand for the posterior at another lam as long as reweighting leaves them this relative ESS.
-_LEAST_ESS = 0.5
+_MIN_ESS = 0.5
 # The multiples of lam to which they are reweighted.
-_FACTORS = 1.03 ** np.arange(-37, 38)
+_LAM_FACTORS = 1.03 ** np.arange(-37, 38)
 # A parameter is identified if the data move it at least this much, beside the one that they move most.
-_IDENTIFIED = 0.5
+_MIN_MOVEMENT = 0.5
 # An interval is near its level if it has between these multiples of the length that would cover exactly.
-_SHORTEST = 0.84
-_LONGEST = 1.35
+_MIN_LENGTH = 0.84
+_MAX_LENGTH = 1.35
 
 
 def half_width(level: float) -> float:
@@ -27,7 +27,7 @@ def half_width(level: float) -> float:
 
 def is_near(coverage: np.ndarray, level: float, bootstraps: int) -> np.ndarray:
     """Whether each coverage is near `level`. For 95% and 200 bootstraps, that is above 90% and below 100%."""
-    low, high = (2 * special.ndtr(share * half_width(level)) - 1 for share in (_SHORTEST, _LONGEST))
+    low, high = (2 * special.ndtr(share * half_width(level)) - 1 for share in (_MIN_LENGTH, _MAX_LENGTH))
     return (low <= coverage) & (np.round(coverage * bootstraps) <= math.ceil(high * bootstraps))
 
 
@@ -74,16 +74,17 @@ class Resampled:
 
     def identified(self, candidates: np.ndarray) -> np.ndarray:
         """The candidates that the data move. The others cover at any lam, and hide those that do not."""
-        return candidates & (self.movement >= _IDENTIFIED * self.movement[candidates].max())
+        return candidates & (self.movement >= _MIN_MOVEMENT * self.movement[candidates].max())
 
     def calibrated(self, coverage: np.ndarray) -> np.ndarray:
         """Which intervals deserve the name. With few resamples, coverage alone cannot show one too long."""
-        moved = (coverage < 1) | (self.movement >= _IDENTIFIED)
+        moved = (coverage < 1) | (self.movement >= _MIN_MOVEMENT)
         return is_near(coverage, self.level, len(self.values) - FULL_SETS) & moved
 
     def nearest(self, chosen: np.ndarray) -> tuple[float, np.ndarray]:
         """(the lam within reach at which the chosen parameters cover best, the coverage of each there)."""
-        reached = {lam: weights for lam in self.lam * _FACTORS if (weights := self._weights(lam)) is not None}
+        lams = self.lam * _LAM_FACTORS
+        reached = {lam: weights for lam in lams if (weights := self._weights(lam)) is not None}
         values = self.values[:, :, chosen]
         gaps = np.array([abs(self._coverage(values, w).mean() - self.level) for w in reached.values()])
         best = np.flatnonzero(gaps <= gaps.min() + 1e-9)
@@ -94,7 +95,7 @@ class Resampled:
         """Each draw's share of its set at `lam`. None if too few draws would carry it."""
         energy = np.where(np.isfinite(self.energy), self.energy, 0).astype(np.float64)
         weights = special.softmax((self.lam - lam) * energy, axis=1)
-        return weights if _LEAST_ESS * weights.shape[1] * (weights**2).sum(axis=1).mean() <= 1 else None
+        return weights if _MIN_ESS * weights.shape[1] * (weights**2).sum(axis=1).mean() <= 1 else None
 
     def _coverage(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         means = np.einsum("sd,sdp->sp", weights, values)

@@ -14,25 +14,24 @@ from gibbspost.sampling.kernels.base import Sampler
 from gibbspost.sampling.plan import Tuning
 from gibbspost.sampling.weights import resample
 
-Energies = Callable[
-    [np.ndarray, np.ndarray], np.ndarray
-]  # From sets × rows weights and n points to sets × n.
+# From sets × rows weights and n points to sets × n.
+Energies = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
-# With more parameters the weights are too uneven to serve, and with more rows × resamples they take too much
-# memory.
-_MOST_DIMENSIONS = 20
-_MOST_WEIGHTS = 2e7
+# With more parameters the weights are too uneven to serve.
+_MAX_DIM = 20
+# More rows × resamples would take too much memory.
+_MAX_WEIGHTS = 2e7
 # The losses of about this many points × rows are held at once.
-_TABLE = 1e6
+_TABLE_SIZE = 1e6
 # A resample is served if its weights rest on this share of the particles. One particle's draws count as one,
 # so slow moves cannot flatter the count.
-_LEAST_ESS = 0.2
+_MIN_ESS = 0.2
 # A pool serves a lam that lies within this factor of the one that it was made for.
-_REACH = 1.6
+_MAX_LAM_RATIO = 1.6
 
 
 def suits(dim: int, rows: int, resamples: int) -> bool:
-    return dim <= _MOST_DIMENSIONS and rows * resamples <= _MOST_WEIGHTS
+    return dim <= _MAX_DIM and rows * resamples <= _MAX_WEIGHTS
 
 
 def warming(dim: int) -> float:
@@ -57,12 +56,12 @@ class Pool:
         return cls(float(tuning.lam), np.stack([points.z for points in visited], axis=1), energy)
 
     def serves(self, lam: float) -> bool:
-        return 1 / _REACH < lam / (self.lam * warming(self.z.shape[2])) < _REACH
+        return 1 / _MAX_LAM_RATIO < lam / (self.lam * warming(self.z.shape[2])) < _MAX_LAM_RATIO
 
     def energies(self, of_points: Energies, weights: np.ndarray) -> np.ndarray:
         """sets × draws, from the sets × rows `weights`."""
         z = self.z.reshape(-1, self.z.shape[2])
-        blocks = np.array_split(z, min(math.ceil(len(z) * weights.shape[1] / _TABLE), len(z)))
+        blocks = np.array_split(z, min(math.ceil(len(z) * weights.shape[1] / _TABLE_SIZE), len(z)))
         return np.concatenate([of_points(weights, block) for block in blocks], axis=1)
 
     def take(
@@ -74,7 +73,7 @@ class Pool:
             return None
         log_weights -= log_weights.max()
         each = np.exp(log_weights).reshape(self.energy.shape).sum(axis=1)
-        if each.sum() ** 2 < _LEAST_ESS * len(each) * (each @ each):
+        if each.sum() ** 2 < _MIN_ESS * len(each) * (each @ each):
             return None
         chosen = resample(log_weights, rng, len(each))
         return self.z.reshape(len(energy), -1)[chosen], energy[chosen]

@@ -20,10 +20,11 @@ from gibbspost.sampling.seeds import Stage
 
 PARTICLES = 256  # for each resample
 MAX_ROUNDS = 8  # A round can cost a pilot, and a run on each of its bootstrap samples.
-# The search starts on this many bootstrap samples, until they put the intervals' length within this factor.
-_SCOUTS = 32
-_SCOUTED = 1.5
-_LARGEST_FACTOR = 30.0  # The most that a round changes lam, since the rule for its step holds only nearby.
+# The search starts on a few bootstrap samples.
+_ROUGH_BOOTSTRAPS = 32
+# It goes on to all of them once those put the intervals' length within this factor.
+_ROUGH_LENGTH_RATIO = 1.5
+_MAX_LAM_FACTOR = 30.0  # The most that a round changes lam, since the rule for its step holds only nearby.
 
 
 def calibration_of(found: Arrays, level: float, bootstraps: int) -> Calibration:
@@ -50,7 +51,7 @@ def search(watched: Watched, run: Run, level: float, bootstraps: int) -> Arrays:
     resamples = _bootstraps(problem, run)
     tolerance = max(0.5 * math.sqrt(level * (1 - level) / bootstraps), 1 / bootstraps)
     lam = _first_guess(problem) * problem.setup.lam_unit
-    count = min(_SCOUTS, bootstraps)
+    count = min(_ROUGH_BOOTSTRAPS, bootstraps)
     needs = list[tuple[float, float]]()
     tried = list[Arrays]()
     for rounds_left in reversed(range(MAX_ROUNDS)):
@@ -62,7 +63,7 @@ def search(watched: Watched, run: Run, level: float, bootstraps: int) -> Arrays:
         if count < bootstraps:
             need = _log(math.sqrt((seen.movement[chosen] ** 2).mean()))
             lam = math.exp(_next_log_lam([(need, math.log(lam))]))
-            count = bootstraps if abs(need) < math.log(_SCOUTED) else count
+            count = bootstraps if abs(need) < math.log(_ROUGH_LENGTH_RATIO) else count
             continue
         best, own = seen.nearest(chosen)
         gap = abs(own[chosen].mean() - level)
@@ -73,8 +74,9 @@ def search(watched: Watched, run: Run, level: float, bootstraps: int) -> Arrays:
             "coverage": own[chosen].mean(),
             "converged": converged,
             "calibrated": calibrated,
+            "own_coverage": own[:shown],
+            "chosen": chosen[:shown],
         }
-        found |= {"own_coverage": own[:shown], "chosen": chosen[:shown]}
         tried.append({name: np.asarray(value) for name, value in found.items()})
         if gap <= tolerance:
             break
@@ -117,7 +119,7 @@ def _next_log_lam(needs: list[tuple[float, float]]) -> float:
         stretches, log_lams = zip(wide[-1], narrow[-1], strict=True)
         return float(np.interp(0, stretches, log_lams))
     need, log_lam = needs[-1]
-    return log_lam - float(np.clip(2 * need, -math.log(_LARGEST_FACTOR), math.log(_LARGEST_FACTOR)))
+    return log_lam - float(np.clip(2 * need, -math.log(_MAX_LAM_FACTOR), math.log(_MAX_LAM_FACTOR)))
 
 
 def _first_guess(problem: Problem) -> float:

@@ -12,8 +12,9 @@ from gibbspost.models.target import Target
 from gibbspost.records.parameters import FULL_DUMMIES, aliased_columns, labelled_columns, reported
 from gibbspost.records.setup import Setup, Training
 
-# The rows whose scores stand in where no parameter is identified, and the prior draws that show a free scale.
+# The rows whose scores stand in where no parameter is identified.
 _FITTED_ROWS = 32
+# The prior draws that show whether the scale is free.
 _TRIAL_DRAWS = 8
 _NO_LENGTH = 'A ranking ignores the length of the weights; name their "direction".'
 
