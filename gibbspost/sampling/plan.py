@@ -62,6 +62,9 @@ class Tuning(NamedTuple):
     def with_steps_of(self, other: "Tuning") -> "Tuning":
         return self._replace(step=other.step, leapfrog_steps=other.leapfrog_steps, width=other.width)
 
+    def without_leapfrog(self) -> "Tuning":
+        return self._replace(leapfrog_steps=np.zeros_like(self.leapfrog_steps))
+
     def without_fit(self) -> "Tuning":
         return self._replace(factor=self.factor[:0, :0], scale=self.scale[:0], center=self.center[:0])
 

@@ -134,7 +134,7 @@ class Sampler(ABC):
 
     @abstractmethod
     def move(self, z: np.ndarray, tuning: Tuning, rngs: Generators, moves: int = 1) -> Points:
-        """The points after so many moves each. `repeated` makes them from a function for one move."""
+        """The points after `moves` moves each. `repeated` makes them from a function for one move."""
 
     def draw(self, z: np.ndarray, tuning: Tuning, rngs: Generators, count: int, thinning: int) -> Block:
         """`count` draws of each chain that starts at a row of `z`, with `thinning` transitions for each."""

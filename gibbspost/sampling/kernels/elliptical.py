@@ -17,7 +17,7 @@ from gibbspost.sampling.kernels.compiled.sampler import Runner
 from gibbspost.sampling.plan import Tuning
 
 # The window spans half of the ellipse. Shorter and longer arcs both mixed more slowly.
-_STEP = np.pi / elliptical_moves.WINDOW
+_ANGLE_STEP = np.pi / elliptical_moves.WINDOW
 
 
 class Elliptical(FittedSampler[Frame]):
@@ -31,7 +31,7 @@ class Elliptical(FittedSampler[Frame]):
         def loop(u: np.ndarray, thinning: int, rng: np.random.Generator, history: History) -> None:
             scratch = aligned_zeros(2, BLOCK)
             elliptical_moves.run_chains(
-                *density, _STEP, u, thinning, rng, history, scratch, self.placement.stop
+                *density, _ANGLE_STEP, u, thinning, rng, history, scratch, self.placement.stop
             )
 
         return self.on_fit(fit, loop)

@@ -21,16 +21,16 @@ from gibbspost.sampling.kernels.compiled.sampler import CompiledSampler, Runner
 from gibbspost.sampling.plan import Tuning
 
 # Just short of a quarter turn, after which a free flight has forgotten its start and tan t has a pole.
-_QUARTER_TURN = 1.5
+_FLIGHT_TIME = 1.5
 # The longest straight flight, in standard deviations of the fit.
-_STRAIGHT_TIME = 0.7
+_STRAIGHT_FLIGHT_TIME = 0.7
 # Near planes are added until the far ones make the log density vary by less than this, up to a cap.
 _FAR_VARIANCE = 2.5
-_MOST_NEAR_BLOCKS = 16
+_MAX_NEAR_BLOCKS = 16
 # An excursion is dropped after this many flights for each squared level: a random walk would long be home.
-_EXCURSION = 50
+_MAX_EXCURSION_FLIGHTS = 50
 # A colder level's flights are shorter, by this power of lam, since they stay within one well anyway.
-_POWER = 0.7
+_FLIGHT_TIME_EXPONENT = 0.7
 
 
 class _Flying(CompiledSampler):
@@ -60,8 +60,8 @@ class _Flying(CompiledSampler):
         history: History,
     ) -> None:
         lams, log_z = self.levels.T.copy() if len(self.levels) else np.array([[tuning.lam], [0.0]], float)
-        times = time * (lams[-1] / lams) ** _POWER if len(lams) > 1 else np.array([time])
-        levels = exact_moves.Levels(lams, log_z, times, int(_EXCURSION * len(lams) ** 2))
+        times = time * (lams[-1] / lams) ** _FLIGHT_TIME_EXPONENT if len(lams) > 1 else np.array([time])
+        levels = exact_moves.Levels(lams, log_z, times, int(_MAX_EXCURSION_FLIGHTS * len(lams) ** 2))
         visits = np.zeros((2, len(lams)))
         course = field, blank_flight(field), far, path, levels
         exact_moves.run_chains(*course, visits, starts, thinning, rng, history, self.placement.stop)
@@ -83,7 +83,7 @@ class ExactHMC(_Flying):
 
         def run(z: np.ndarray, count: int, thinning: int, rng: np.random.Generator) -> History:
             history = blank_history(len(z), count, z.shape[1])
-            self.fly(field, far, path, _QUARTER_TURN, tuning, z, thinning, rng, history)
+            self.fly(field, far, path, _FLIGHT_TIME, tuning, z, thinning, rng, history)
             return history
 
         return run
@@ -91,7 +91,7 @@ class ExactHMC(_Flying):
     def cost(self, tuning: Tuning, steps: float | None = None) -> float:
         """A step is an event. Under the prior a flight of time t crosses a share t / π of the planes."""
         planes = len(self.planes.jumps)
-        events = planes * _QUARTER_TURN / math.pi if steps is None else steps
+        events = planes * _FLIGHT_TIME / math.pi if steps is None else steps
         return self._cost(planes, events, curved=not self.target.scale_free)
 
 
@@ -109,13 +109,13 @@ class NearHMC(_Flying, FittedSampler[tuple[Field, Frame]]):
         frame = frame_of(self.planes, fit)
         flips = special.ndtr(-np.abs(frame.offsets))
         variances = float(tuning.lam) ** 2 * (frame.jumps**2 * flips).sum(axis=1)[::-1].cumsum()
-        near, far = frame.split(int(np.clip((variances > _FAR_VARIANCE).sum(), 1, _MOST_NEAR_BLOCKS)))
+        near, far = frame.split(int(np.clip((variances > _FAR_VARIANCE).sum(), 1, _MAX_NEAR_BLOCKS)))
         return field_of(near), far
 
     def runner(self, tuning: Tuning, share: float = 1.0) -> Runner:
         assert share == 1
         fit, (field, far) = self.prepared(tuning)
-        return self.on_fit(fit, partial(self.fly, field, far, LINE, _STRAIGHT_TIME, tuning))
+        return self.on_fit(fit, partial(self.fly, field, far, LINE, _STRAIGHT_FLIGHT_TIME, tuning))
 
     def cost(self, tuning: Tuning, steps: float | None = None) -> float:
         field, far = self.prepared(tuning)[1]

@@ -27,20 +27,21 @@ from gibbspost.sampling.plan import QUARTER_TURN, Tuning
 
 # Each path's length varies by this share, so that none resonates with the posterior.
 _JITTER = 0.2
-# The steps of a path are capped, to bound a move's cost: the cap lies between these.
-_LOWEST_CAP = 4
-_MOST_STEPS = 24
-# The acceptance at which the step aims. Under a smoothed force the error does not vanish with the step, so
-# the goal is lower and the step has a floor.
-_GOAL = 0.8
-_SMOOTHED_GOAL = 0.45
-_SHORTEST = 1e-3
-_SHORTEST_SMOOTHED = 0.004
-# Above this lam a smoothed step is a wall, which a leap overshoots unless its width grows as the root of lam.
-_STIFF = 1.5
-# Between so many points share one pass over the rows, and do about this many multiply-adds in it.
-_FEWEST = 2
-_MOST = 32
+# A path's leapfrog steps are capped, to bound a move's cost. The cap is lower where a step costs more.
+_MIN_LEAPFROG_CAP = 4
+_MAX_LEAPFROG_CAP = 24
+_TARGET_ACCEPTANCE = 0.8
+# Under a smoothed force the error does not vanish with the step, so the target is lower and the step's floor
+# is higher.
+_SMOOTHED_TARGET_ACCEPTANCE = 0.45
+_MIN_STEP = 1e-3
+_MIN_SMOOTHED_STEP = 0.004
+# Above this lam a smoothed step is a wall, which a leapfrog step overshoots unless the wall's width grows as
+# the root of lam.
+_STIFF_LAM = 1.5
+_MIN_BATCH_SIZE = 2
+_MAX_BATCH_SIZE = 32
+# A batch of points shares one pass over the rows, and does about this many multiply-adds in it.
 _BATCH_WORK = 3e7
 
 
@@ -135,7 +136,9 @@ class FittedHMC(TracedSampler):
         now = state(fit.whiten(z)[0], z)
         visited = [points(now, np.ones(len(z)), np.isnan(now.energy) & np.isfinite(now.log_prior))]
         for _ in range(moves):
-            momentum, jitter, test = _noise(rngs, len(z) // len(rngs), fit.rank)
+            each = len(z) // len(rngs)
+            momentum = np.concatenate([rng.standard_normal((each, fit.rank)) for rng in rngs])
+            jitter, test = np.concatenate([rng.random((each, 2)) for rng in rngs]).T
             angle = float(tuning.step) * (1 + _JITTER * (2 * jitter[:, None] - 1))
             u, last = self._path(fit, tuning, share, now.u, momentum, angle)
             new = state(u, fit.colour(u))
@@ -173,8 +176,8 @@ class FittedHMC(TracedSampler):
         return lam * packed[:, 0] - packed[:, 1], packed[:, 2:]
 
     def _batched(self, kernel: Callable[..., Array], target: Target, z: np.ndarray, *rest: Any) -> np.ndarray:
-        most = 2 ** int(math.log2(np.clip(_BATCH_WORK / self.size, _FEWEST, _MOST)))
-        size = len(z) if self.placement.batched else min(len(z), most)
+        max_size = 2 ** int(math.log2(np.clip(_BATCH_WORK / self.size, _MIN_BATCH_SIZE, _MAX_BATCH_SIZE)))
+        size = len(z) if self.placement.batched else min(len(z), max_size)
 
         def run(start: int) -> np.ndarray:
             self.placement.check()
@@ -189,12 +192,14 @@ class FittedHMC(TracedSampler):
     def adapt(self, tuning: Tuning, z: np.ndarray, acceptance: float, rng: np.random.Generator) -> Tuning:
         """Only the step changes, with as many of them as make about a quarter turn. The fit stays."""
         smoothed = self.target.is_smoothed
-        goal, least = (_SMOOTHED_GOAL, _SHORTEST_SMOOTHED) if smoothed else (_GOAL, _SHORTEST)
+        min_step = _MIN_SMOOTHED_STEP if smoothed else _MIN_STEP
+        goal = _SMOOTHED_TARGET_ACCEPTANCE if smoothed else _TARGET_ACCEPTANCE
         # With no force, a shorter rotation is accepted more often but goes less far.
         goal = goal if tuning.leapfrog_steps else 0.35
-        step = float(np.clip(tuning.step * math.exp(acceptance - goal), least, QUARTER_TURN))
-        most = int(np.clip(costs.MOMENT / costs.small_batch_pass(self.target), _LOWEST_CAP, _MOST_STEPS))
-        count = min(max(round(QUARTER_TURN / step), 1), most) if tuning.leapfrog_steps else 0
+        step = float(np.clip(tuning.step * math.exp(acceptance - goal), min_step, QUARTER_TURN))
+        affordable = costs.MOMENT / costs.small_batch_pass(self.target)
+        cap = int(np.clip(affordable, _MIN_LEAPFROG_CAP, _MAX_LEAPFROG_CAP))
+        count = min(max(round(QUARTER_TURN / step), 1), cap) if tuning.leapfrog_steps else 0
         return tuning._replace(
             step=np.asarray(step, tuning.step.dtype),
             leapfrog_steps=np.asarray(count, np.int32),
@@ -207,13 +212,6 @@ class FittedHMC(TracedSampler):
         return passes * (costs.small_batch_pass(self.target) + 0.3 * tuning.factor.size)
 
 
-def _noise(rngs: Generators, each: int, dim: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(each point's momentum, a uniform number for its path's length, and one for its test)."""
-    momentum = np.concatenate([rng.standard_normal((each, dim)) for rng in rngs])
-    jitter, test = np.concatenate([rng.random((each, 2)) for rng in rngs]).T
-    return momentum, jitter, test
-
-
 @jax.jit
 def _path(target: Target, packed: Array, tuning: Tuning, rung: Array) -> Array:
     """Each step is half a rotation, a kick and half a rotation, so neither end needs a force."""
@@ -222,13 +220,13 @@ def _path(target: Target, packed: Array, tuning: Tuning, rung: Array) -> Array:
     share, dof = rung
     cos = jnp.cos(angle / 2)
     sin = jnp.sin(angle / 2)
-    width = tuning.width * jnp.sqrt(jnp.maximum(share * tuning.lam / _STIFF, 1))
+    width = tuning.width * jnp.sqrt(jnp.maximum(share * tuning.lam / _STIFF_LAM, 1))
     shift = potential.step_shift(share * tuning.lam)
 
     def log_prior(z: Array) -> Array:
         return target.log_prior(z).sum()
 
-    def leap(_: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+    def leapfrog(_: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         u, p = cos * state[0] + sin * state[1], cos * state[1] - sin * state[0]
         z = tuning.center + tuning.colour(jnp, u)
         force = tuning.lam * target.energy_and_force(z, width, shift)[1] - jax.grad(log_prior)(z)
@@ -237,7 +235,7 @@ def _path(target: Target, packed: Array, tuning: Tuning, rung: Array) -> Array:
         p = p - angle * (share * of_posterior + (1 - share) * of_fit - u)
         return cos * u + sin * p, cos * p - sin * u
 
-    return jnp.hstack(jax.lax.fori_loop(0, tuning.leapfrog_steps, leap, (u, p)))
+    return jnp.hstack(jax.lax.fori_loop(0, tuning.leapfrog_steps, leapfrog, (u, p)))
 
 
 @jax.jit

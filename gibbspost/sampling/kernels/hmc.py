@@ -16,9 +16,9 @@ from gibbspost.sampling.plan import Tuning
 _JITTER = 0.2
 # A prior with an unknown scale makes a funnel, whose neck only shorter steps can enter.
 _FUNNEL_STEP_SIZES = 3
-# One compiled call makes at most this many transitions of a chain. It also does no more than about this
-# many multiply-adds a leapfrog step, so that Ctrl-C never waits long.
-_TRANSITIONS = 250
+# Of one chain, in one compiled call.
+_MAX_TRANSITIONS = 250
+# One compiled call does about this many multiply-adds a leapfrog step at most, so Ctrl-C never waits long.
 _CALL_WORK = 2e8
 
 _score_spread = jax.jit(Target.score_spread)
@@ -40,16 +40,15 @@ class HMC(TracedSampler):
         return bool(start_checks.check_start(target, rng, with_force=start_checks.has_gradient(target)).any())
 
     def evaluate(self, z: np.ndarray, tuning: Tuning) -> Points:
-        still = tuning._replace(leapfrog_steps=np.zeros_like(tuning.leapfrog_steps))
+        still = tuning.without_leapfrog()
         return self.in_batches(hmc_move, (still,), z, np.zeros_like(z), np.zeros((len(z), UNIFORMS)))
 
     def move(self, z: np.ndarray, tuning: Tuning, rngs: Generators, moves: int = 1) -> Points:
         def once(z: np.ndarray, _: int) -> Points:
             z = with_fresh_radius(z, rngs) if self.target.scale_free else z
             momentum = self.noise(rngs, len(z), "standard_normal", z.shape[1])
-            return self.in_batches(
-                hmc_move, (tuning,), z, momentum, self.noise(rngs, len(z), "random", UNIFORMS)
-            )
+            uniforms = self.noise(rngs, len(z), "random", UNIFORMS)
+            return self.in_batches(hmc_move, (tuning,), z, momentum, uniforms)
 
         return repeated(once, z, moves)
 
@@ -63,7 +62,7 @@ class HMC(TracedSampler):
 
     def _drawn(self, z: np.ndarray, tuning: Tuning, rngs: Generators, count: int, thinning: int) -> Block:
         z = z.astype(self.target.dtype)
-        per_call = int(np.clip(_CALL_WORK / self.size, 1, _TRANSITIONS))
+        per_call = int(np.clip(_CALL_WORK / self.size, 1, _MAX_TRANSITIONS))
         parts = []
         for done in range(0, count * thinning, per_call):
             z, part = self._transitions(z, tuning, rngs, min(count * thinning - done, per_call))
@@ -82,11 +81,9 @@ class HMC(TracedSampler):
     def _transitions(
         self, z: np.ndarray, tuning: Tuning, rngs: Generators, count: int
     ) -> tuple[np.ndarray, list[np.ndarray]]:
-        keys = np.stack([rng.integers(2**32, size=(_TRANSITIONS, 2), dtype=np.uint32) for rng in rngs])
-        jitters = np.stack([rng.uniform(1 - _JITTER, 1 + _JITTER, _TRANSITIONS) for rng in rngs]).astype(
-            z.dtype
-        )
-        radii = np.sqrt([rng.chisquare(z.shape[1], _TRANSITIONS) for rng in rngs]).astype(z.dtype)
+        keys = np.stack([rng.integers(2**32, size=(_MAX_TRANSITIONS, 2), dtype=np.uint32) for rng in rngs])
+        jitters = np.array([rng.uniform(1 - _JITTER, 1 + _JITTER, _MAX_TRANSITIONS) for rng in rngs], z.dtype)
+        radii = np.sqrt([rng.chisquare(z.shape[1], _MAX_TRANSITIONS) for rng in rngs]).astype(z.dtype)
         self.placement.check()
         with self.settings():
             end, history = blocks.run_block(

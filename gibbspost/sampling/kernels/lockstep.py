@@ -21,14 +21,14 @@ from gibbspost.sampling.kernels.compiled.sampler import Runner
 from gibbspost.sampling.leads import Leads, leads_of
 from gibbspost.sampling.plan import Tuning, unit_tuning
 
-# The longest step, in the fit's standard deviations, and the most steps that a path may take.
-_LONGEST_STEP = 1 / 3
-_MAX_STEPS = 80
-# Above so many nats for an error, a smoothed step is too unlike the real one, and flights do better.
+# In the fit's standard deviations.
+_MAX_STEP = 1 / 3
+_MAX_LEAPFROG_STEPS = 80
+# Above this many nats for an error, a smoothed step is too unlike the real one, and flights do better.
 MAX_SMOOTHED_HEIGHT = 0.9
 # A flight feels the nearest planes, until a draw of the fit is beyond this many of the others on average.
 _UNFELT_CROSSINGS = 0.1
-# The Gram matrix of so many holds 144 MiB.
+# The Gram matrix of this many planes holds 144 MiB.
 MAX_NEAR_PLANES = 6144
 
 
@@ -42,8 +42,8 @@ class SmoothedWalk(FittedSampler[Prepared]):
 
     lanes = LANES
     has_step = True
-    goal = 0.55  # The acceptance at which the step aims.
-    length = 3.5  # Of a path, in the fit's standard deviations. The windows take a third of it.
+    target_acceptance = 0.55
+    path_length = 3.5  # In the fit's standard deviations. The windows take a third of it.
 
     @property
     def leads(self) -> Leads:
@@ -99,12 +99,12 @@ class SmoothedWalk(FittedSampler[Prepared]):
 
     def adapt(self, tuning: Tuning, z: np.ndarray, acceptance: float, rng: np.random.Generator) -> Tuning:
         """The fit stays, and so do jumps."""
-        step = float(tuning.step) * math.exp(acceptance - self.goal)
+        step = float(tuning.step) * math.exp(acceptance - self.target_acceptance)
         return self._with_step(tuning, step) if tuning.leapfrog_steps else tuning
 
     def _with_step(self, tuning: Tuning, step: float) -> Tuning:
-        step = float(np.clip(step, self.length / _MAX_STEPS, _LONGEST_STEP))
-        count = np.asarray(round(self.length / step), np.int32)
+        step = float(np.clip(step, self.path_length / _MAX_LEAPFROG_STEPS, _MAX_STEP))
+        count = np.asarray(round(self.path_length / step), np.int32)
         return tuning._replace(step=np.asarray(step, tuning.step.dtype), leapfrog_steps=count)
 
     def cost(self, tuning: Tuning, steps: float | None = None) -> float:
@@ -115,25 +115,22 @@ class SmoothedWalk(FittedSampler[Prepared]):
         table = costs.lockstep_score(layout.table.size, None)
         near = min(layout.near * BLOCK, count)
         reached = BLOCK * float(np.searchsorted(layout.nearest, math.sqrt(self.target.dim) + 2))
-        leaps = int(tuning.leapfrog_steps)
-        test = (
-            table
-            + row * max(min(reached, count) - near * bool(leaps and field is None), 0)
-            + 12 * self.target.dim
-        )
-        if field is None or not leaps:
-            return test + 2 * (leaps + bool(leaps)) * (table + row * near)
+        leapfrog_steps = int(tuning.leapfrog_steps)
+        tested = max(min(reached, count) - near * bool(leapfrog_steps and field is None), 0)
+        test = table + row * tested + 12 * self.target.dim
+        if field is None or not leapfrog_steps:
+            return test + 2 * (leapfrog_steps + bool(leapfrog_steps)) * (table + row * near)
         planes, rank = field.normals.shape
         events = near / 2 if steps is None else steps
-        flown = costs.flights(rank, planes, 0, events + 2 * leaps, curved=False)
-        return test + flown + (leaps + 2) * planes * costs.lockstep_score(rank, None)
+        flown = costs.flights(rank, planes, 0, events + 2 * leapfrog_steps, curved=False)
+        return test + flown + (leapfrog_steps + 2) * planes * costs.lockstep_score(rank, None)
 
 
 class FlyingWalk(SmoothedWalk):
     """Exact flights among the nearest leads' planes. They serve where the steps are too high to smooth."""
 
-    goal = 0.65
-    length = 2.0
+    target_acceptance = 0.65
+    path_length = 2.0
 
     def prepare(self, fit: Fit, tuning: Tuning) -> Prepared:
         leads = self.leads

@@ -29,6 +29,12 @@ _TARGET_ACCEPTANCE = 0.75
 _MAX_LEAPFROG_STEPS = 16
 
 
+class Values(NamedTuple):
+    energy: np.ndarray
+    log_prior: np.ndarray  # with its constant
+    gradient: np.ndarray  # of lam × the energy less the log prior
+
+
 class _State(NamedTuple):
     """`log_ratio` is ln(q / P), and `log_weight` is ln w."""
 
@@ -52,8 +58,7 @@ class MixtureHMC(TracedSampler):
     def fit_of(self, tuning: Tuning) -> Mixture:
         return Mixture.held_by(tuning)
 
-    def values(self, z: np.ndarray, lam: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """(the energy, the log prior with its constant, the gradient of lam × the first less the second)."""
+    def values(self, z: np.ndarray, lam: float) -> Values:
         batches = np.resize(z, (math.ceil(len(z) / costs.BATCH), costs.BATCH, z.shape[1]))
         parts = []
         with self.settings():
@@ -61,7 +66,7 @@ class MixtureHMC(TracedSampler):
                 self.placement.check()
                 parts.append(np.asarray(potential.smooth_values(self.on_device, batch, np.float64(lam))))
         packed = np.concatenate(parts)[: len(z)]
-        return packed[:, 0], packed[:, 1], packed[:, 2:]
+        return Values(packed[:, 0], packed[:, 1], packed[:, 2:])
 
     def log_weights(self, fit: Mixture, z: np.ndarray, lam: float) -> np.ndarray:
         """ln of the posterior, not normalised, over the mixture."""
@@ -83,9 +88,8 @@ class MixtureHMC(TracedSampler):
             now, draw = self._transition(fit, share, now, tuning, rngs)
             acceptance = draw.acceptance
             nans = nans + draw.nans
-        return Points(
-            now.z, np.where(np.isnan(now.energy), np.inf, now.energy), acceptance, nans
-        ), now.log_ratio
+        energy = np.where(np.isnan(now.energy), np.inf, now.energy)
+        return Points(now.z, energy, acceptance, nans), now.log_ratio
 
     def draw(self, z: np.ndarray, tuning: Tuning, rngs: Generators, count: int, thinning: int) -> Block:
         fit = self.fit_of(tuning)
@@ -160,7 +164,7 @@ class MixtureHMC(TracedSampler):
         for _ in range(int(tuning.leapfrog_steps)):
             u, p = cos * u + sin * p, cos * p - sin * u
             z = fit.colour(u, parts)
-            gradient = self.values(z, float(tuning.lam))[2] + fit.log_density_and_gradient(z)[1]
+            gradient = self.values(z, float(tuning.lam)).gradient + fit.log_density_and_gradient(z)[1]
             of_part = u * ((fit.dof + fit.dim) / (fit.dof + (u * u).sum(axis=1, keepdims=True)))
             p = p - angle * (share * fit.pull_back(gradient, parts) + of_part - u)
             u, p = cos * u + sin * p, cos * p - sin * u

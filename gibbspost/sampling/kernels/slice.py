@@ -20,12 +20,13 @@ from gibbspost.sampling.kernels.traced.potential import (
 from gibbspost.sampling.kernels.traced.sampler import TracedSampler
 from gibbspost.sampling.plan import Tuning
 
-# The updates in one move, which then costs about as much as one of HMC.
-_UPDATES = 8
+# A move then costs about as much as one of HMC.
+_UPDATES_PER_MOVE = 8
 # An update that has shrunk its bracket this many times stays put. By then the bracket is all but a point.
-_TRIES = 24
+_MAX_TRIES = 24
 # A line's first bracket, in the pilot's standard deviations. It is long, since it is never stepped out.
 _LINE_LENGTH = 12.0
+_Bracket = tuple[Array, State, Array, Array, Array]
 
 
 class Slice(TracedSampler):
@@ -41,8 +42,8 @@ class Slice(TracedSampler):
     def move(self, z: np.ndarray, tuning: Tuning, rngs: Generators, moves: int = 1) -> Points:
         def once(z: np.ndarray, _: int) -> Points:
             z = with_fresh_radius(z, rngs) if self.target.scale_free else z
-            normals = self.noise(rngs, len(z), "standard_normal", _UPDATES, z.shape[1])
-            uniforms = self.noise(rngs, len(z), "random", _UPDATES, _TRIES + 2)
+            normals = self.noise(rngs, len(z), "standard_normal", _UPDATES_PER_MOVE, z.shape[1])
+            uniforms = self.noise(rngs, len(z), "random", _UPDATES_PER_MOVE, _MAX_TRIES + 2)
             return self.in_batches(slice_move, (tuning,), z, normals, uniforms)
 
         return repeated(once, z, moves)
@@ -61,7 +62,7 @@ def exact_values(target: Target, z: Array) -> Array:
 
 @jax.jit
 def slice_move(target: Target, tuning: Tuning, z: Array, normals: Array, uniforms: Array) -> Array:
-    """`_UPDATES` gradient-free slice updates. The acceptance is the share of them that moved.
+    """`_UPDATES_PER_MOVE` gradient-free slice updates. The acceptance is the share of them that moved.
 
     They alternate between an ellipse of the pilot's Gaussian, which is quick where that fits, and a line,
     which does not stick in heavy tails. `normals` is n × updates × dim, `uniforms` n × updates × tries + 2.
@@ -76,9 +77,7 @@ def slice_move(target: Target, tuning: Tuning, z: Array, normals: Array, uniform
         overlap = (own * white).sum(axis=1)
         length = jnp.where(ellipse, 2 * jnp.pi, _LINE_LENGTH)
 
-        def attempt(
-            state: tuple[Array, State, Array, Array, Array],
-        ) -> tuple[Array, State, Array, Array, Array]:
+        def attempt(state: _Bracket) -> _Bracket:
             count, found, done, low, high = state
             # On a circle the first try is the bracket's own end, which keeps the shrinkage reversible.
             angle = jnp.where(ellipse & (count == 0), high, low + (high - low) * uniform[:, 2 + count])
@@ -92,20 +91,16 @@ def slice_move(target: Target, tuning: Tuning, z: Array, normals: Array, uniform
             inside = ~done & (gain > jnp.log(uniform[:, 0]))
             nans = found.nans + (~done & met_nan(energy, log_prior, points.log_prior))
             found = select(inside, State(z, energy, log_prior, nans), found)
-            return (
-                count + 1,
-                found,
-                done | inside,
-                jnp.where(angle < 0, angle, low),
-                jnp.where(angle < 0, high, angle),
-            )
+            low = jnp.where(angle < 0, angle, low)
+            high = jnp.where(angle < 0, high, angle)
+            return count + 1, found, done | inside, low, high
 
         high = length * uniform[:, 1]
         first = (jnp.int32(0), points, jnp.zeros(len(high), bool), high - length, high)
-        _, found, done, _, _ = jax.lax.while_loop(lambda s: (s[0] < _TRIES) & ~s[2].all(), attempt, first)
+        _, found, done, _, _ = jax.lax.while_loop(lambda s: (s[0] < _MAX_TRIES) & ~s[2].all(), attempt, first)
         return found, done
 
-    kinds = jnp.arange(_UPDATES) % 2 == 0
+    kinds = jnp.arange(_UPDATES_PER_MOVE) % 2 == 0
     inputs = (kinds, normals.swapaxes(0, 1), uniforms.swapaxes(0, 1))
     points, moved = jax.lax.scan(update, _evaluated(target, z), inputs)
     return packed(points, moved.mean(axis=0))

@@ -151,7 +151,7 @@ def test_near_flights_leave_planes_to_the_metropolis_test():
 def test_tempering_keeps_the_posterior_whatever_its_weights_and_its_cap(
     kind, name, guesses, longest, monkeypatch
 ):
-    monkeypatch.setattr(exact_hmc, "_EXCURSION", longest)
+    monkeypatch.setattr(exact_hmc, "_MAX_EXCURSION_FLIGHTS", longest)
     case = case_of(name)
     lams = case.lam * np.array([1, 0.6, 0.2])
     sampler = kind(case.target).tempered(np.column_stack([lams, guesses]))

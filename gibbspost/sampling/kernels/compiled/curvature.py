@@ -13,11 +13,11 @@ from gibbspost.sampling.fit import Fit
 from gibbspost.sampling.kernels.compiled.hyperplanes import Hyperplanes
 
 # The sum need not be positive definite, so one step changes no variance by more than this factor.
-_MOST_CHANGE = 2.0
+_MAX_VARIANCE_CHANGE = 2.0
 # The centre takes this share of its Newton step.
-_PACE = 0.7
-# The planes are read in parts of this many numbers, which stay in cache.
-_AT_ONCE = 1 << 18
+_DAMPING = 0.7
+# The planes are read in parts that stay in cache.
+_VALUES_PER_PART = 1 << 18
 
 
 def reshaped(fit: Fit, planes: Hyperplanes, lam: float) -> Fit:
@@ -30,7 +30,7 @@ def reshaped(fit: Fit, planes: Hyperplanes, lam: float) -> Fit:
         stiffness = len(center) / (fit.center @ fit.center + np.trace(precision))
         precision = stiffness * precision
         slope = stiffness * slope
-    size = max(_AT_ONCE // len(center), 1)
+    size = max(_VALUES_PER_PART // len(center), 1)
     for start in range(0, len(planes.jumps), size):
         part = slice(start, start + size)
         normals = planes.normals[part] @ factor
@@ -40,5 +40,5 @@ def reshaped(fit: Fit, planes: Hyperplanes, lam: float) -> Fit:
         slope += pushes @ normals
         precision += (normals.T * (pushes * distances / spreads)) @ normals
     values, axes = np.linalg.eigh(precision)
-    root = axes / np.sqrt(np.clip(values, 1 / _MOST_CHANGE, _MOST_CHANGE))
-    return Fit.along_axes(fit.center + _PACE * fit.factor @ root @ (slope @ root), fit.factor @ root)
+    root = axes / np.sqrt(np.clip(values, 1 / _MAX_VARIANCE_CHANGE, _MAX_VARIANCE_CHANGE))
+    return Fit.along_axes(fit.center + _DAMPING * fit.factor @ root @ (slope @ root), fit.factor @ root)

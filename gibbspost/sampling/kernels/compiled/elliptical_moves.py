@@ -15,11 +15,12 @@ from gibbspost.sampling.kernels.compiled.history import History
 
 # Weighing this many points costs about as much as finding the margins of the pair.
 WINDOW = 16
-# The moves follow a t of the fit's shape with so few degrees of freedom. Where the posterior has a longer
-# tail than the fit itself, a chain would otherwise stick in it.
-_HEAVY = 2.0
-# So many chains move together, and take turns at so many blocks while those are in the cache.
-_TOGETHER = 32
+# The moves follow a t of the fit's shape with heavier tails. Where the posterior has a longer tail than the
+# fit itself, a chain would otherwise stick in it.
+_MOVE_DOF = 2.0
+# The chains that move together.
+_GROUP_SIZE = 32
+# A group's chains take turns at this many blocks while those are in the cache.
 _CACHED_BLOCKS = 4
 
 
@@ -45,35 +46,35 @@ def run_chains(
     rank = starts.shape[1]
     window = WINDOW if thinning else 1
     moves = max(thinning, 1)
-    points = np.empty((_TOGETHER, rank))
-    velocities = np.empty((_TOGETHER, rank))
-    pairs = np.zeros((_TOGETHER, 2, frame.columns.shape[1]), np.float32)
-    radii = np.empty((_TOGETHER, window))
-    priors = np.empty((_TOGETHER, window))
-    energies = np.empty((_TOGETHER, window))
+    points = np.empty((_GROUP_SIZE, rank))
+    velocities = np.empty((_GROUP_SIZE, rank))
+    pairs = np.zeros((_GROUP_SIZE, 2, frame.columns.shape[1]), np.float32)
+    radii = np.empty((_GROUP_SIZE, window))
+    priors = np.empty((_GROUP_SIZE, window))
+    energies = np.empty((_GROUP_SIZE, window))
     weights = np.empty(window)
-    places = np.empty(_TOGETHER, np.int64)
-    reaches = np.empty(_TOGETHER, np.int64)
+    places = np.empty(_GROUP_SIZE, np.int64)
+    reaches = np.empty(_GROUP_SIZE, np.int64)
     table = np.empty((2 * WINDOW, 2), np.float32)
     for k in range(2 * WINDOW):
         table[k, 0] = math.cos(step * (k - WINDOW))
         table[k, 1] = math.sin(step * (k - WINDOW))
     squares = frame.squares
     slopes = frame.slopes
-    for first in range(0, len(starts), _TOGETHER):
-        count = min(len(starts) - first, _TOGETHER)
+    for first in range(0, len(starts), _GROUP_SIZE):
+        count = min(len(starts) - first, _GROUP_SIZE)
         for c in range(count):
             for k in range(rank):
                 points[c, k] = starts[first + c, k]
         for move in range(history.z.shape[1] * moves):
             if stop[0]:
                 return
-            most = 0
+            max_reach = 0
             for c in range(count):
                 uu = 0.0
                 for k in range(rank):
                     uu += points[c, k] * points[c, k]
-                scale = math.sqrt((_HEAVY + uu) / rng.chisquare(_HEAVY + rank))
+                scale = math.sqrt((_MOVE_DOF + uu) / rng.chisquare(_MOVE_DOF + rank))
                 for k in range(rank):
                     velocities[c, k] = scale * rng.standard_normal()
                 # The quadratic forms that give |u|² and |z|² at any turn.
@@ -101,12 +102,12 @@ def run_chains(
                     length = cos * (cos * zuu + 2 * sin * zuv + zu) + sin * (sin * zvv + zv) + frame.level
                     priors[c, k] = log_prior(frame, length)
                 reaches[c] = blocks_within(frame, math.sqrt(furthest))
-                most = max(most, reaches[c])
+                max_reach = max(max_reach, reaches[c])
                 for k in range(window):
                     energies[c, k] = frame.beyond[reaches[c]]
 
-            stride = _CACHED_BLOCKS if count > 1 else most + 1
-            for block in range(0, most, stride):
+            stride = _CACHED_BLOCKS if count > 1 else max_reach + 1
+            for block in range(0, max_reach, stride):
                 for c in range(count):
                     turns = table[places[c] : places[c] + window]
                     end = min(block + stride, reaches[c])
@@ -115,7 +116,7 @@ def run_chains(
             for c in range(count):
                 for k in range(window):
                     weights[k] = share * (priors[c, k] - lam * energies[c, k])
-                    weights[k] -= _log_t(_HEAVY, rank, radii[c, k])
+                    weights[k] -= _log_t(_MOVE_DOF, rank, radii[c, k])
                     if share < 1:
                         weights[k] += (1 - share) * _log_t(dof, rank, radii[c, k])
                 own = WINDOW - places[c]

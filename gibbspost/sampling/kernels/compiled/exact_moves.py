@@ -8,7 +8,7 @@ import numpy as np
 from gibbspost._support.jit import compiled, inner
 from gibbspost.sampling.kernels.compiled.flights import (
     LINE,
-    MOST_EVENTS,
+    MAX_EVENTS,
     RAY,
     Field,
     Flight,
@@ -21,7 +21,7 @@ from gibbspost.sampling.kernels.compiled.history import History
 from gibbspost.sampling.kernels.compiled.margins import project
 
 # A flight lasts between this share of its level's time and all of it, so that no length resonates.
-_SHORTEST = 0.6
+_MIN_TIME_SHARE = 0.6
 
 
 class Levels(NamedTuple):
@@ -96,7 +96,7 @@ def run_chains(
                 pair[0, k] = proposal[k]
                 pair[1, k] = velocity[k]
             project(field.columns, pair[0], pair[1], fresh, flight.speeds)
-            kept = add_offsets(fresh, field.offsets, flight.sides) and events < MOST_EVENTS
+            kept = add_offsets(fresh, field.offsets, flight.sides) and events < MAX_EVENTS
             found[0] = 0.0
             new_prior = 0.0
             if path == LINE:
@@ -148,7 +148,7 @@ def run_chains(
             visits[0, level] += 1
             visits[1, level] += energy
 
-            time = times[level] * (_SHORTEST + (1 - _SHORTEST) * rng.random())
+            time = times[level] * (_MIN_TIME_SHARE + (1 - _MIN_TIME_SHARE) * rng.random())
             stretch = 1.0
             if path == RAY:  # The energy ignores |z|, whose square is chi-squared under the prior.
                 stretch = math.sqrt(rng.chisquare(dim)) / _lengths(far, point)[0]
@@ -201,7 +201,8 @@ def _land(
     velocity: np.ndarray,
     end: np.ndarray,
 ) -> None:
-    cos, sin = (1.0, time) if path == LINE else (math.cos(time), math.sin(time))
+    cos = 1.0 if path == LINE else math.cos(time)
+    sin = time if path == LINE else math.sin(time)
     for k in range(len(end)):
         total[k] = 0
     for plane in range(len(pushes)):

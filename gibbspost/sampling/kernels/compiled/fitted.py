@@ -20,9 +20,9 @@ from gibbspost.sampling.plan import Tuning
 Prepared = TypeVar("Prepared")
 # A fresh fit is refined this many times, since each refit keeps some of the last one's shape.
 _REFITS = 3
-# With fewer particles than this for each parameter, the fit is corrected from the rows, in so many steps.
-_PARTICLES_A_PARAMETER = 8
-_RESHAPINGS = 3
+# With fewer particles, the fit is corrected from the rows by Newton steps.
+_MIN_PARTICLES_PER_PARAMETER = 8
+_NEWTON_STEPS = 3
 
 
 class FittedSampler(CompiledSampler, Generic[Prepared]):
@@ -101,7 +101,7 @@ class FittedSampler(CompiledSampler, Generic[Prepared]):
 
     def adapt(self, tuning: Tuning, z: np.ndarray, acceptance: float, rng: np.random.Generator) -> Tuning:
         fit = Fit.held_by(tuning).refitted(z.astype(np.float64), scale_free=self.target.scale_free)
-        if len(z) < _PARTICLES_A_PARAMETER * self.target.dim:
-            for _ in range(_RESHAPINGS):
+        if len(z) < _MIN_PARTICLES_PER_PARAMETER * self.target.dim:
+            for _ in range(_NEWTON_STEPS):
                 fit = reshaped(fit, self.planes, float(tuning.lam))
         return fit.into(tuning)

@@ -19,7 +19,7 @@ from numba.extending import intrinsic
 from gibbspost._support.jit import inner
 from gibbspost._support.limits import require_memory
 from gibbspost.sampling.kernels.compiled.hyperplanes import Hyperplanes, Incidence
-from gibbspost.sampling.kernels.compiled.margins import aligned_zeros, padded_columns
+from gibbspost.sampling.kernels.compiled.margins import UNROLL, aligned_zeros
 
 # The paths that a flight can follow. Under N(0, I), z(t) = z cos t + p sin t is an ELLIPSE. Planes through
 # the origin see only its direction, z + p tan t, which is a straight line in tan t and cheaper to follow: a
@@ -28,9 +28,9 @@ ELLIPSE = 0
 RAY = 1
 LINE = 2
 # A flight with more events than this is dropped. Its reverse has as many, so the move stays exact.
-MOST_EVENTS = 1 << 17
-# Arrays are padded to this many planes, so that the vectorised loops have no remainder.
-_LANES = 64
+MAX_EVENTS = 1 << 17
+# Arrays are padded to a multiple of this many planes, so that the vectorised loops have no remainder.
+_PLANE_MULTIPLE = 64
 _ZERO = np.float32(0)
 _TINY = np.float32(1e-30)
 # float32 serves while its rounding would misplace no plane in more than this share of its crossings.
@@ -86,8 +86,10 @@ def _field_in(planes: Hyperplanes, dtype: np.dtype) -> Field:
     count, dim = planes.normals.shape
     remedy = 'use sampler="nuts", which needs no such matrix'
     require_memory(dtype.itemsize * count**2, f"exact HMC's Gram matrix of {count:,} hyperplanes", remedy)
-    columns = padded_columns(planes.normals.astype(dtype) if count else np.zeros((1, dim), dtype), _LANES)
-    padding = (0, columns.shape[1] - count)
+    width = math.ceil(max(count, 1) / _PLANE_MULTIPLE) * _PLANE_MULTIPLE
+    columns = aligned_zeros(dim + -dim % UNROLL, width, dtype=dtype)
+    columns[:dim, :count] = planes.normals.T
+    padding = (0, width - count)
     normals = np.ascontiguousarray(columns[:dim].T)
     return Field(
         normals,
@@ -174,7 +176,7 @@ def fly(field: Field, flight: Flight, path: int, lam: float, time: float) -> int
     sin = 0.0
     kick = 0.0
     plane = np.int64(0)
-    for events in range(MOST_EVENTS):
+    for events in range(MAX_EVENTS):
         if path == ELLIPSE:
             turn = real(cos), real(sin), real(sin * wait)
             soonest = _along_ellipse(margins, speeds, sides, nearness, offsets, gram, plane, turn, real(kick))
@@ -217,7 +219,7 @@ def fly(field: Field, flight: Flight, path: int, lam: float, time: float) -> int
             kick = side * abs(speed) - speed
         pushes[plane] += kick * lever
         kicks[plane] += kick
-    return MOST_EVENTS
+    return MAX_EVENTS
 
 
 @inner

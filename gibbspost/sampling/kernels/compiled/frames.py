@@ -12,14 +12,12 @@ import numpy as np
 from gibbspost._support.jit import compiled, inner
 from gibbspost.sampling.fit import Fit
 from gibbspost.sampling.kernels.compiled.hyperplanes import Hyperplanes, of_two_classes
-from gibbspost.sampling.kernels.compiled.margins import UNROLL, aligned_zeros, project
+from gibbspost.sampling.kernels.compiled.margins import UNROLL, aligned_zeros, nearest_first, project
 
 # The planes in a block, whose margins and speeds then stay in the fastest cache.
 BLOCK = 256
 # A block is skipped only if it is this much further than the point, which covers float32's rounding.
 _SLACK = 1.001
-# Distances are sorted in steps of 1/64 of a standard deviation, as 16-bit integers, which takes linear time.
-_STEPS = 64
 
 
 class Frame(NamedTuple):
@@ -62,16 +60,17 @@ def empty_frame() -> Frame:
 
 def frame_of(planes: Hyperplanes, fit: Fit) -> Frame:
     count = len(planes.normals)
-    blocks = -(-len(planes.normals) // BLOCK)
+    blocks = -(-count // BLOCK)
     normals = planes.normals @ fit.factor.astype(np.float32)
     lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", normals, normals)), np.float32(1e-20))
     distances = (np.einsum("ij,j->i", planes.normals, fit.center) + planes.offsets) / lengths
-    order = np.argsort(np.minimum(np.abs(distances) * _STEPS, 2**15).astype(np.uint16), kind="stable")
+    order = nearest_first(distances)
     columns = aligned_zeros(blocks, fit.rank + -fit.rank % UNROLL, BLOCK)
     _gather(normals, lengths, order, columns)
     offsets, jumps = aligned_zeros(2, blocks, BLOCK)
     offsets[-1:] = 1e30  # Padding lies out of reach.
-    offsets.ravel()[:count], jumps.ravel()[:count] = distances[order], planes.jumps[order]
+    offsets.ravel()[:count] = distances[order]
+    jumps.ravel()[:count] = planes.jumps[order]
     at_center = np.append(np.where(offsets > 0, 0, jumps).sum(axis=1, dtype=np.float64), planes.constant)
     return Frame(
         columns,

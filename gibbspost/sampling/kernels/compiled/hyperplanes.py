@@ -9,8 +9,8 @@ from gibbspost.models.target import Target
 # Normals and offsets are rounded to float32's grid. So rows which differ by rounding alone share a plane, and
 # any two planes are far enough apart for float64 to tell which comes first.
 _GRID = 2.0**24
-# Rows are normalised this many at a time, which bounds the memory.
-_AT_ONCE = 1 << 16
+# Rows are normalised in parts, which bounds the memory.
+_ROWS_PER_PART = 1 << 16
 
 
 class Incidence(NamedTuple):
@@ -37,12 +37,6 @@ class Hyperplanes(NamedTuple):
     jumps: np.ndarray
     constant: float
     incidence: Incidence
-
-
-def no_incidence(planes: int) -> Incidence:
-    return Incidence(
-        np.zeros(planes + 1, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32), np.zeros(0)
-    )
 
 
 def hyperplanes(target: Target) -> Hyperplanes:
@@ -79,7 +73,9 @@ def of_two_classes(signed: np.ndarray, offsets: np.ndarray, weights: np.ndarray)
     offsets[turned] = -offsets[turned]
     jumps = np.abs(above - below).astype(np.float32)
     constant = constant + np.minimum(above, below).sum()
-    return Hyperplanes(normals, offsets, jumps, float(constant), no_incidence(len(normals)))
+    starts = np.zeros(len(normals) + 1, np.int32)
+    no_incidence = Incidence(starts, np.zeros(0, np.int32), np.zeros(0, np.float32), np.zeros(0))
+    return Hyperplanes(normals, offsets, jumps, float(constant), no_incidence)
 
 
 def of_many_classes(X: np.ndarray, offsets: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Hyperplanes:
@@ -122,8 +118,8 @@ def _merged(signed: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.nda
     keys = np.empty(len(signed), np.int64)
     # A key is linear in the row modulo 2^64, so an opposite row has the opposite key.
     mixers = np.random.default_rng(0).integers(1 << 62, size=signed.shape[1] + 1) * 2 + 1
-    for start in range(0, len(signed), _AT_ONCE):
-        part = slice(start, start + _AT_ONCE)
+    for start in range(0, len(signed), _ROWS_PER_PART):
+        part = slice(start, start + _ROWS_PER_PART)
         rows = signed[part].astype(np.float64)
         lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
         whole = np.rint(rows * (_GRID / lengths)[:, None])

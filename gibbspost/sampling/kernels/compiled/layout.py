@@ -12,7 +12,7 @@ from gibbspost._support.jit import inner
 from gibbspost.models.factored import Factored
 from gibbspost.sampling.fit import Fit
 from gibbspost.sampling.kernels.compiled.lanes import LANES, filled, if_above, load, store
-from gibbspost.sampling.kernels.compiled.margins import aligned_zeros
+from gibbspost.sampling.kernels.compiled.margins import aligned_zeros, nearest_first
 from gibbspost.sampling.leads import Leads
 
 BLOCK = 256
@@ -20,8 +20,6 @@ BLOCK = 256
 REACH = 3.0
 # A block is skipped only if it is this much further than the point, which covers float32's rounding.
 _SLACK = 1.01
-# Distances are sorted in steps of 1/64, as 16-bit integers, which takes linear time.
-_STEPS = 64
 
 
 class Layout(NamedTuple):
@@ -71,7 +69,7 @@ def layout_of(leads: Leads, fit: Fit) -> Layout:
     means, variances = leads.all_moments(fit.center, fit.factor)
     scales = np.where(np.isfinite(means), variances**-0.5, 1).astype(np.float32)
     distances = (means * scales).min(axis=1)
-    order = np.argsort(np.minimum(np.abs(distances) * _STEPS, 2**15).astype(np.uint16), kind="stable")
+    order = nearest_first(distances)
     distances = distances[order]
     scales = scales[order]
     stakes = leads.stakes[order]

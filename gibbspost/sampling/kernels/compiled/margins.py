@@ -9,23 +9,22 @@ from gibbspost._support.jit import inner
 
 # The pass takes this many coordinates at a time, so that it loads and stores the margins less often.
 UNROLL = 4
-_LINE = 64
+_CACHE_LINE_BYTES = 64
+_BINS_PER_DEVIATION = 64
 
 
 def aligned_zeros(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
     """Zeros that start on a cache line. A vector across two lines is slow to load."""
     size = math.prod(shape)
-    memory = np.zeros(size + _LINE, dtype)
-    start = -memory.ctypes.data % _LINE // memory.itemsize
+    memory = np.zeros(size + _CACHE_LINE_BYTES, dtype)
+    start = -memory.ctypes.data % _CACHE_LINE_BYTES // memory.itemsize
     return memory[start : start + size].reshape(shape)
 
 
-def padded_columns(normals: np.ndarray, multiple: int) -> np.ndarray:
-    """coordinates × planes, with zeros up to multiples of `UNROLL` and of `multiple`."""
-    planes, dim = normals.shape
-    columns = aligned_zeros(dim + -dim % UNROLL, planes + -planes % multiple, dtype=normals.dtype)
-    columns[:dim, :planes] = normals.T
-    return columns
+def nearest_first(distances: np.ndarray) -> np.ndarray:
+    """The order of their sizes. They are sorted by bins, as 16-bit integers, which takes linear time."""
+    bins = np.minimum(np.abs(distances) * _BINS_PER_DEVIATION, 2**15).astype(np.uint16)
+    return np.argsort(bins, kind="stable")
 
 
 @inner

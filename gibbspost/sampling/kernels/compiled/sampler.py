@@ -19,7 +19,7 @@ from gibbspost.sampling.plan import Tuning
 T = TypeVar("T")
 # From (starts, draws, thinning, generator) to the chains' history.
 Runner = Callable[[np.ndarray, int, int, np.random.Generator], History]
-_MOST_PARTS = 16
+_MAX_PARTS = 16
 
 _KEPT: WeakKeyDictionary[Target, dict[str, Any]] = WeakKeyDictionary()
 _KEEPING = threading.RLock()
@@ -58,7 +58,21 @@ class CompiledSampler(Sampler):
         """The compiled loop, made ready for this tuning."""
 
     def energies(self, z: np.ndarray) -> np.ndarray:
-        return energies(self.planes, z)
+        """The energy of each point, from every plane."""
+        planes = self.planes
+        starts, rows, needs, weights = planes.incidence
+        points = z.astype(np.float32)
+        total = np.full(len(z), planes.constant)
+        if len(weights):
+            above = np.repeat(planes.normals @ points.T > -planes.offsets[:, None], np.diff(starts), axis=0)
+            unmet = (above != (needs > 0)[:, None])[np.argsort(rows, kind="stable")]
+            return total + weights @ unmet.reshape(len(weights), -1, len(z)).any(axis=1)
+        size = max((1 << 17) // len(z), 1)  # So that a block of margins stays in cache.
+        for start in range(0, len(planes.jumps), size):
+            part = slice(start, start + size)
+            wrong = planes.normals[part] @ points.T <= -planes.offsets[part, None]
+            total += planes.jumps[part].astype(np.float64) @ wrong
+        return total
 
     def evaluate(self, z: np.ndarray, tuning: Tuning) -> Points:
         none = np.zeros(len(z), np.int64)
@@ -87,7 +101,7 @@ class CompiledSampler(Sampler):
         if self.placement.shared and len(rngs) == 1:
             # The parts depend on counted work alone, so the result does not depend on the threads.
             work = len(z) * count * thinning * self.cost(tuning)
-            parts = 1 if work < costs.CALL_OVERHEAD else 2 if work < 30 * costs.CALL_OVERHEAD else _MOST_PARTS
+            parts = 1 if work < costs.CALL_OVERHEAD else 2 if work < 30 * costs.CALL_OVERHEAD else _MAX_PARTS
             parts = min(parts, max(len(z) // self.lanes, 1))
             rngs = rngs if parts == 1 else rngs[0].spawn(parts)
         if len(rngs) == 1:
@@ -98,20 +112,3 @@ class CompiledSampler(Sampler):
             history = History(*map(np.concatenate, zip(*pieces, strict=True)))
         self.placement.check()  # A loop that was told to stop has returned early.
         return history
-
-
-def energies(planes: Hyperplanes, z: np.ndarray) -> np.ndarray:
-    """The energy of each point, from every plane."""
-    starts, rows, needs, weights = planes.incidence
-    points = z.astype(np.float32)
-    total = np.full(len(z), planes.constant)
-    if len(weights):
-        above = np.repeat(planes.normals @ points.T > -planes.offsets[:, None], np.diff(starts), axis=0)
-        unmet = (above != (needs > 0)[:, None])[np.argsort(rows, kind="stable")]
-        return total + weights @ unmet.reshape(len(weights), -1, len(z)).any(axis=1)
-    size = max((1 << 17) // len(z), 1)  # So that a block of margins stays in cache.
-    for start in range(0, len(planes.jumps), size):
-        part = slice(start, start + size)
-        wrong = planes.normals[part] @ points.T <= -planes.offsets[part, None]
-        total += planes.jumps[part].astype(np.float64) @ wrong
-    return total

@@ -13,7 +13,7 @@ import numpy as np
 from gibbspost._support.jit import compiled, inner
 from gibbspost.sampling.kernels.compiled.flights import (
     LINE,
-    MOST_EVENTS,
+    MAX_EVENTS,
     Field,
     Flight,
     add_offsets,
@@ -27,12 +27,11 @@ from gibbspost.sampling.kernels.compiled.layout import Layout, Room, read, set_w
 # Each path's step varies by this share, so that no length resonates with the posterior.
 _JITTER = 0.2
 # The share of a smoothed path in each of its two windows.
-_WINDOW = 0.35
-# The smoothing's half-width in steps, and what each step of the path adds to it. A quick row can skip over a
-# narrow smoothing, and a path that needs many steps crosses many rows.
-_WIDTH = 2.0
-_WIDENING = 1 / 80
-_real = np.float32
+_WINDOW_SHARE = 0.35
+# The smoothing's half-width. A quick row can skip over a narrow one.
+_WIDTH_IN_STEPS = 2.0
+# What each step of the path adds to it, since a path that needs many steps crosses many rows.
+_WIDENING_PER_STEP = 1 / 80
 
 
 class Density(NamedTuple):
@@ -151,7 +150,7 @@ def _normal(rng: np.random.Generator, like: np.ndarray) -> np.ndarray:
 
 @inner
 def _jittered(rng: np.random.Generator, step: float) -> np.ndarray:
-    steps = np.empty(LANES, _real)
+    steps = np.empty(LANES, np.float32)
     for lane in range(LANES):
         steps[lane] = step * (1 + _JITTER * (2 * rng.random() - 1))
     return steps
@@ -189,7 +188,7 @@ def _smooth_potential(density: Density, u: np.ndarray, force: np.ndarray) -> np.
     squares, slopes, level, power, dof, share, _ = density
     potential = _squares(u)
     lengths = np.zeros(LANES)
-    stiffness = np.empty((2, LANES), _real)
+    stiffness = np.empty((2, LANES), np.float32)
     for k in range(len(u)):
         for lane in range(LANES):
             lengths[lane] += (squares[k] * u[k, lane] + 2 * slopes[k]) * u[k, lane]
@@ -263,8 +262,8 @@ def _smoothed(
     A walker takes a random place in the first window. The two windows' weights decide between them, and a
     point of the winner is picked by its own weight.
     """
-    window = max(round(_WINDOW * count), 1)
-    width = (_WIDTH + _WIDENING * count) * step
+    window = max(round(_WINDOW_SHARE * count), 1)
+    width = (_WIDTH_IN_STEPS + _WIDENING_PER_STEP * count) * step
     momentum = _normal(rng, u)
     steps = _jittered(rng, -step)
     backward = np.empty(LANES, np.int64)
@@ -278,27 +277,27 @@ def _smoothed(
     near = np.zeros(LANES)
     last_near = np.zeros(LANES)
     totals = np.full((2, LANES), -np.inf)
-    for leap in range(count + 1):
-        if leap:
+    for index in range(count + 1):
+        if index:
             _add(p, 0.5, steps, force)
             _add(x, 1.0, steps, p)
         potential = _steered(layout, room, density, width, x, force, near)
-        if leap:
+        if index:
             _add(p, 0.5, steps, force)
         else:
             first_force = force.copy()
         speeds = _squares(p)
         for lane in range(LANES):
             hamiltonian = potential[lane] + 0.5 * speeds[lane]
-            if not leap:
+            if not index:
                 new.hamiltonian[lane] = hamiltonian
-            side = 0 if leap < window else 1
-            if (side == 0 or leap > count - window) and math.isfinite(hamiltonian):
+            side = 0 if index < window else 1
+            if (side == 0 or index > count - window) and math.isfinite(hamiltonian):
                 totals[side, lane] = np.logaddexp(totals[side, lane], -hamiltonian)
                 if math.log(rng.random()) < -hamiltonian - totals[side, lane]:
                     _copy_lane(x, last if side else new.u, lane)
                     (last_near if side else new.near)[lane] = near[lane]
-            if leap == backward[lane]:  # The rest of the path goes forward from the start.
+            if index == backward[lane]:  # The rest of the path goes forward from the start.
                 _copy_lane(u, x, lane)
                 _copy_lane(momentum, p, lane)
                 _copy_lane(first_force, force, lane)
@@ -358,7 +357,7 @@ def _flights(
             own = Flight(margins[lane], rates[lane], sides[lane], *flight[3:6], unmet[lane], *flight[7:])
             events = fly(field, own, LINE, density.lam, steps[lane])
             new.steps[lane] += events
-            new.gain[lane] -= np.inf if events == MOST_EVENTS else 0.0
+            new.gain[lane] -= np.inf if events == MAX_EVENTS else 0.0
             _apply_kicks(field, own, moved, total)
             for k in range(len(u)):
                 x[k, lane] += moved[k]

@@ -10,13 +10,14 @@ from gibbspost.sampling.plan import Tuning
 # A row's step is smoothed over this many leapfrog steps, so that the integrator can feel it.
 _WIDTH_IN_STEPS = 3.0
 _NUTS_WIDTH_IN_STEPS = 2.5
-# A path is a little over a quarter turn of a standard normal. Its steps are capped, to bound a move's cost.
-_TRAJECTORY = 1.8
-_MOST_LEAPS = 23
+# A little over a quarter turn of a standard normal.
+_PATH_LENGTH = 1.8
+# It bounds a move's cost.
+_MAX_LEAPFROG_STEPS = 23
 # For the mass, a particle is clipped to this many robust standard deviations.
-_OUTLIER = 4.0
+_OUTLIER_DEVIATIONS = 4.0
 # With a longer step, the smoothed loss is too unlike the exact one.
-_LONGEST_STEERED_STEP = 0.5
+_MAX_STEERED_STEP = 0.5
 
 
 def with_mass(tuning: Tuning, z: np.ndarray, *, trust: bool = False) -> Tuning:
@@ -31,7 +32,7 @@ def with_mass(tuning: Tuning, z: np.ndarray, *, trust: bool = False) -> Tuning:
     old = tuning.factor.astype(np.float64)
     old_scale = np.concatenate([np.linalg.norm(old, axis=1), tuning.scale])
     low, middle, high = np.sort(z, axis=0)[[count // 10, count // 2, -1 - count // 10]]
-    reach = _OUTLIER * (high - low) / 2.56
+    reach = _OUTLIER_DEVIATIONS * (high - low) / 2.56
     z = np.clip(z, middle - reach, middle + reach)
     center = z.mean(axis=0)
     spread = z.std(axis=0)
@@ -70,9 +71,11 @@ def with_step(tuning: Tuning, acceptance: float, *, smoothed: bool) -> Tuning:
     Under a smoothed force the energy error does not vanish with the step, so the goal is lower and the step
     has a floor. Dual averaging would drive it to zero.
     """
-    goal, least, most = (0.7, 0.03, _LONGEST_STEERED_STEP) if smoothed else (0.8, 1e-3, 0.9)
-    step = float(np.clip(tuning.step * math.exp(acceptance - goal), least, most))
-    leapfrog_steps = min(math.ceil(_TRAJECTORY / step), _MOST_LEAPS)
+    goal = 0.7 if smoothed else 0.8
+    min_step = 0.03 if smoothed else 1e-3
+    max_step = _MAX_STEERED_STEP if smoothed else 0.9
+    step = float(np.clip(tuning.step * math.exp(acceptance - goal), min_step, max_step))
+    leapfrog_steps = min(math.ceil(_PATH_LENGTH / step), _MAX_LEAPFROG_STEPS)
     return tuning._replace(
         step=np.asarray(step, tuning.step.dtype), leapfrog_steps=np.asarray(leapfrog_steps, np.int32)
     )
@@ -87,7 +90,7 @@ def for_nuts(target: Target, tuning: Tuning) -> Tuning:
     if not target.is_smoothed:
         return tuning
     step = float(tuning.step)
-    factor = min(step**0.75, _LONGEST_STEERED_STEP) / step
+    factor = min(step**0.75, _MAX_STEERED_STEP) / step
     width = tuning.width * (factor * _NUTS_WIDTH_IN_STEPS / _WIDTH_IN_STEPS)
     return tuning._replace(step=np.asarray(tuning.step * factor), width=width)
 

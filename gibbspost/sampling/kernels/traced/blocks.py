@@ -40,9 +40,9 @@ def _transition(
     def value_and_gradient(white: Array) -> tuple[Array, Array]:
         # Whitened coordinates and energies are measured from the start, which keeps them precise in float32.
         there = evaluate(target, tuning, (z + tuning.colour(jnp, white))[None])
-        value = tempered(tuning.lam, there[0][0] - energy) - (there[1][0] - log_prior)
-        value = jnp.where(met_nan(there[0][0], there[1][0], log_prior), _NAN_WELL, value)
-        return value, tuning.pull_back(jnp, there[2][0])
+        value = tempered(tuning.lam, there.energy[0] - energy) - (there.log_prior[0] - log_prior)
+        value = jnp.where(met_nan(there.energy[0], there.log_prior[0], log_prior), _NAN_WELL, value)
+        return value, tuning.pull_back(jnp, there.gradient[0])
 
     # On a CPU, Philox halves the cost of a small leapfrog step, most of which goes to splitting keys. They
     # are split as NumPyro's kernel splits them, so that a checkpoint made with it resumes on the same stream.

@@ -23,6 +23,12 @@ class State(NamedTuple):
     nans: Array
 
 
+class Evaluation(NamedTuple):
+    energy: Array  # exact
+    log_prior: Array
+    gradient: Array  # of the potential, steered
+
+
 def tempered(lam: Array, change: Array) -> Array:
     """lam × a change of energy, which is 0 at lam = 0 even if the change is infinite."""
     return jnp.where(lam > 0, lam * change, 0)
@@ -37,14 +43,14 @@ def step_shift(lam: Array) -> Array:
     return 0.5 * jnp.tanh(7 / 30 * lam)
 
 
-def evaluate(target: Target, tuning: Tuning, z: Array) -> tuple[Array, Array, Array]:
-    """(exact energy, log prior, steered gradient of the potential). A gradient that is not finite is 0."""
+def evaluate(target: Target, tuning: Tuning, z: Array) -> Evaluation:
+    """A gradient that is not finite is 0."""
     energy, force = target.energy_and_force(z, tuning.width, step_shift(tuning.lam))
     log_prior, pull_back = jax.vjp(target.log_prior, z)
     gradient = tuning.lam * force - pull_back(jnp.ones_like(log_prior))[0]
     if target.dtype == jnp.float64 or target.is_users:
         gradient = jnp.where(jnp.isfinite(gradient), gradient, 0)
-    return energy, log_prior, gradient
+    return Evaluation(energy, log_prior, gradient)
 
 
 @jax.jit

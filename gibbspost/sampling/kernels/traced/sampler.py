@@ -17,10 +17,10 @@ from gibbspost.sampling.plan import Tuning, unit_tuning
 from gibbspost.sampling.precision import require_resolved, rounding_of_sum, too_narrow, typical_size
 
 # Below this many rows × dimensions, a call's overhead matters more, and it takes two batches.
-_SMALL = 30_000
+_SMALL_SIZE = 30_000
 
 # Ranking a row among the others costs about as much as this many more dimensions.
-_RANKING = 200
+_RANKING_COST_IN_DIMS = 200
 
 # The samplers of one target share its rows on each device.
 _PLACED = WeakKeyDictionary[Target, dict[Any, Target]]()
@@ -32,7 +32,7 @@ class TracedSampler(Sampler):
     def __init__(self, target: Target, placement: Placement | None = None) -> None:
         super().__init__(target, placement)
         self.size = max(target.weights.size, target.observations) * (
-            target.dim + _RANKING * target.loss.kind.ranks
+            target.dim + _RANKING_COST_IN_DIMS * target.loss.kind.ranks
         )
         with self.settings():
             placed = _PLACED.setdefault(target, {})
@@ -52,9 +52,8 @@ class TracedSampler(Sampler):
         smoothed = self.target.is_smoothed
         # The step and the widths of a smoothed force are matched to the mass that is fitted along the axes.
         with_mass = adaptation.with_mass if smoothed else adaptation.with_whitened_mass
-        return self.with_width(
-            with_mass(adaptation.with_step(tuning, acceptance, smoothed=smoothed), z), z, rng
-        )
+        tuning = adaptation.with_step(tuning, acceptance, smoothed=smoothed)
+        return self.with_width(with_mass(tuning, z), z, rng)
 
     def cost(self, tuning: Tuning, steps: float | None = None) -> float:
         return (float(tuning.leapfrog_steps) + 1) * costs.gradient_pass(self.target)
@@ -82,21 +81,17 @@ class TracedSampler(Sampler):
     def in_batches(self, kernel: Callable[..., Any], shared: tuple[Any, ...], *arrays: np.ndarray) -> Points:
         """`kernel(target, *shared, *arrays)`, whose result is packed as `potential.packed` does it."""
         count = len(arrays[0])
-        size = count if self.placement.batched else min(costs.BATCH * (2 if self.size < _SMALL else 1), count)
+        cpu_batch = costs.BATCH * (2 if self.size < _SMALL_SIZE else 1)
+        size = count if self.placement.batched else min(cpu_batch, count)
 
         def run(start: int) -> np.ndarray:
             self.placement.check()
             rows: Any = slice(start, start + size)
             if start + size > count:  # Repeat the last particle, so that every batch has one shape.
                 rows = np.minimum(np.arange(start, start + size), count - 1)
+            batch = (array[rows].astype(self.target.dtype, copy=False) for array in arrays)
             with self.settings():
-                return np.asarray(
-                    kernel(
-                        self.on_device,
-                        *shared,
-                        *(array[rows].astype(self.target.dtype, copy=False) for array in arrays),
-                    )
-                )
+                return np.asarray(kernel(self.on_device, *shared, *batch))
 
         spread = self.placement.spread
         packed = run(0) if size == count else np.concatenate(list(spread(run, range(0, count, size))))

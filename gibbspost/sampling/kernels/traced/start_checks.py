@@ -14,8 +14,8 @@ from gibbspost.sampling import costs
 from gibbspost.sampling.kernels.traced.loss_checks import check_loss_values
 from gibbspost.sampling.kernels.traced.potential import smooth_values
 
-# Enough prior draws to meet a fault that would spoil the first rung.
-_DRAWS = 64
+# Enough to meet a fault that would spoil the first rung.
+_PRIOR_DRAWS = 64
 _REMEDY = "jnp.where, sqrt, log and abs are the usual causes"
 
 _energy = jax.jit(Target.energy)
@@ -32,7 +32,7 @@ def _energy_and_force(target: Target, z: Array) -> tuple[Array, Array]:
 def has_gradient(target: Target) -> bool:
     try:
         with precision(target.dtype == np.float64):
-            jax.eval_shape(_energy_and_force, target, np.zeros((_DRAWS, target.dim), target.dtype))
+            jax.eval_shape(_energy_and_force, target, np.zeros((_PRIOR_DRAWS, target.dim), target.dtype))
     except NO_GRADIENT:
         return False
     return True
@@ -41,14 +41,14 @@ def has_gradient(target: Target) -> bool:
 def probe(target: Target) -> np.ndarray:
     """Fixed prior draws and their energies: they tell the user's functions apart."""
     with precision(target.dtype == np.float64):
-        z = target.draw_prior(np.random.default_rng(0), _DRAWS)
+        z = target.draw_prior(np.random.default_rng(0), _PRIOR_DRAWS)
         return np.column_stack([z, _energy(target, z)])
 
 
 def check_start(target: Target, rng: np.random.Generator, *, with_force: bool) -> np.ndarray:
     """Refuse user's functions that fail on prior draws. Return the force there, or zeros without it."""
     with precision(target.dtype == np.float64):
-        z = target.draw_prior(rng, _DRAWS)
+        z = target.draw_prior(rng, _PRIOR_DRAWS)
         target.check_prior()
         if target.loss.kind.is_likelihood:
             return _check_likelihood(target, target.draw_prior(rng, costs.BATCH), with_force)
@@ -110,5 +110,8 @@ def _first_nan_row(target: Target, z: np.ndarray, *, force: bool = False) -> str
         }
         part = replace(target, rows=rows)
         value = _energy_and_force(part, z)[1] if force else _energy(part, z)
-        low, high = (low, middle) if np.isnan(value).any() else (middle, high)
+        if np.isnan(value).any():
+            high = middle
+        else:
+            low = middle
     return f"row {high}"

@@ -51,8 +51,10 @@ def nuts_transition(
     key: Array,
 ) -> Outcome:
     step = step * jitter
-    leap = velocity_verlet(potential, euclidean_kinetic_energy)[1]
-    tree = build_tree(leap, euclidean_kinetic_energy, start, inverse_mass, step, key, jnp.inf, MAX_TREE_DEPTH)
+    leapfrog = velocity_verlet(potential, euclidean_kinetic_energy)[1]
+    tree = build_tree(
+        leapfrog, euclidean_kinetic_energy, start, inverse_mass, step, key, jnp.inf, MAX_TREE_DEPTH
+    )
     return Outcome(
         tree.z_proposal,
         tree.z_proposal_pe,
@@ -75,9 +77,9 @@ def hmc_transition(
     """A path of a fixed length, in equal steps of at most `step`. Both are multiplied by `jitter`."""
     length = jnp.minimum(_HMC_LENGTH, 2**MAX_TREE_DEPTH * step) * jitter
     step = step * jitter
-    leap = velocity_verlet(potential, euclidean_kinetic_energy)[1]
+    leapfrog = velocity_verlet(potential, euclidean_kinetic_energy)[1]
     steps = jnp.ceil(length / step).astype(jnp.int32)
-    end = jax.lax.fori_loop(0, steps, lambda _, state: leap(length / steps, inverse_mass, state), start)
+    end = jax.lax.fori_loop(0, steps, lambda _, state: leapfrog(length / steps, inverse_mass, state), start)
     before, after = (s.potential_energy + euclidean_kinetic_energy(inverse_mass, s.r) for s in (start, end))
     acceptance = jnp.where(jnp.isnan(after - before), 0, jnp.exp(jnp.minimum(before - after, 0)))
     kept, energy = jax.tree.map(
@@ -100,14 +102,9 @@ def _advance(potential: Callable[[Any], Array], state: HMCState) -> HMCState:
     tuning = state.adapt_state
     momentum = momentum_generator(state.z, tuning.mass_matrix_sqrt, momentum_key)
     start = IntegratorState(state.z, momentum, state.potential_energy, state.z_grad)
-    outcome = nuts_transition(
-        potential,
-        start,
-        tuning.inverse_mass_matrix,
-        tuning.step_size,
-        jnp.ones((), tuning.step_size.dtype),
-        tree_key,
-    )
+    jitter = jnp.ones((), tuning.step_size.dtype)
+    inverse_mass = tuning.inverse_mass_matrix
+    outcome = nuts_transition(potential, start, inverse_mass, tuning.step_size, jitter, tree_key)
     mean = state.mean_accept_prob
     return state._replace(
         i=state.i + 1,

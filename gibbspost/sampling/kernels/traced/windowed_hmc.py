@@ -24,9 +24,9 @@ from gibbspost.sampling.plan import Tuning
 # Each move's step varies by this share, so that no trajectory length resonates with the posterior.
 _JITTER = 0.3
 # A third of the longest path, with room to spare.
-_LONGEST_WINDOW = 16
+_MAX_WINDOW = 16
 # One for the step, one for the start's place, one for the test, and one for each point of the last window.
-UNIFORMS = 3 + _LONGEST_WINDOW
+UNIFORMS = 3 + _MAX_WINDOW
 
 
 class _Path(NamedTuple):
@@ -52,11 +52,11 @@ def hmc_move(target: Target, tuning: Tuning, z: Array, momentum: Array, uniform:
     weight.
     """
     step = tuning.step * (1 + _JITTER * (2 * uniform[:, :1] - 1))
-    window = jnp.minimum(tuning.leapfrog_steps // 3 + 1, _LONGEST_WINDOW)
+    window = jnp.minimum(tuning.leapfrog_steps // 3 + 1, _MAX_WINDOW)
     backward = jnp.minimum((uniform[:, 1:2] * window).astype(jnp.int32), window - 1)
     thresholds = jnp.log1p(-uniform[:, 2:]).T
 
-    def leap(index: Array, path: _Path) -> _Path:
+    def leapfrog(index: Array, path: _Path) -> _Path:
         # Pass 0 evaluates the start, so that the target is compiled once. The passes up to `backward` go
         # backward from there, and the rest forward.
         turn = index == backward + 1
@@ -91,7 +91,7 @@ def hmc_move(target: Target, tuning: Tuning, z: Array, momentum: Array, uniform:
     blank = State(z, zeros, zeros, zeros)
     nothing = zeros - jnp.inf
     path = jax.lax.fori_loop(
-        0, tuning.leapfrog_steps + 1, leap, _Path(z, momentum, momentum, blank, blank, nothing, nothing)
+        0, tuning.leapfrog_steps + 1, leapfrog, _Path(z, momentum, momentum, blank, blank, nothing, nothing)
     )
     gain = jnp.where(jnp.isnan(path.last - path.first), -jnp.inf, path.last - path.first)
     state = select(thresholds[0] < gain, path.chosen, path.start._replace(z=z))
