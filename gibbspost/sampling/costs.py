@@ -14,17 +14,19 @@ CALL_OVERHEAD = 6e5
 MOMENT = 2.5e8
 # The most that one chain spends on reaching the posterior.
 CHAIN_BUDGET = 3e10
-# Thinning stops at this much for one draw: so much for each row, and so much in all.
+# Thinning stops when one draw costs this much for each row.
 DRAW_BUDGET_PER_ROW = 4e4
+# It also stops when one draw costs this much in all.
 DRAW_BUDGET = 5e7
-# From this many rows × parameters a climb from the prior is slow, and from that many any fit is better.
+# Rows × parameters from which a climb from the prior is slow.
 LARGE = 1e6
+# Rows × parameters from which any fit is better than a climb.
 HUGE = 1e7
 # A CPU moves this many particles at a time on JAX, so that their scores stay in cache.
 BATCH = 128
 
 
-def least_batch(whole: bool) -> int:
+def min_batch(whole: bool) -> int:
     """How many particles give a rough mean: a `whole` batch, which needs no new compilation, or a quarter."""
     return BATCH if whole else BATCH // 4
 
@@ -35,7 +37,7 @@ def gradient_pass(target: Target) -> float:
 
 
 def mixture_pass(target: Target, parts: int) -> float:
-    """The same with the density of a mixture of so many parts, and its gradient, in NumPy."""
+    """The same with the density of a mixture of this many `parts`, and its gradient, in NumPy."""
     return gradient_pass(target) + 1500 + parts * (40 + target.dim * (8 + 0.3 * target.dim))
 
 
@@ -45,24 +47,24 @@ def small_batch_pass(target: Target) -> float:
 
 
 def flights(dim: int, planes: int, count: int, events: float, *, curved: bool) -> float:
-    """So many exact flights, with so many `events` in all. A large Gram matrix is slower to read."""
+    """`count` exact flights, with this many `events` in all. A large Gram matrix is slower to read."""
     per_plane = (0.35 if curved else 0.18) + 0.08 * (planes > 1000) + 0.2 * (planes > 2500)
     take_off = 500 + 12 * dim + planes * (1.5 + 0.06 * dim)
     return count * take_off + events * (60 + 0.3 * dim + per_plane * planes)
 
 
 def far_test(dim: int, planes: float) -> float:
-    """The Metropolis test of a flight on so many far planes."""
+    """The Metropolis test of a flight on this many far `planes`."""
     return 0.05 * dim * planes
 
 
 def elliptical_move(dim: int, planes: float) -> float:
-    """One that reads so many planes."""
+    """One move that reads this many `planes`."""
     return 700 + 12 * dim + planes * (0.9 + 0.045 * dim)
 
 
 def lockstep_score(features: int, entries: float | None) -> float:
-    """One walker's share of one row's score, or of its push. A sparse row has so many `entries`."""
+    """One walker's share of one row's score, or of its push. `entries` counts those of a sparse row."""
     return 0.5 + (0.025 * features if entries is None else 0.05 * entries)
 
 

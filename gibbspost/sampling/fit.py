@@ -10,9 +10,9 @@ from scipy.linalg import solve_triangular
 from gibbspost.sampling.plan import Tuning, times
 
 # A fit on the sphere sees one hemisphere, so it is used only if every particle is within 60° of its centre.
-_LEAST_COSINE = 0.5
+_MIN_COSINE = 0.5
 # No direction is taken to be narrower than this share of the widest, so that collapsed particles still fit.
-_FLOOR = 1e-6
+_MIN_RELATIVE_WIDTH = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Fit:
     def along_axes(cls, center: np.ndarray, factor: np.ndarray) -> "Fit":
         """The fit with the covariance that any `factor` gives, whose own has orthogonal columns."""
         axes, lengths, _ = np.linalg.svd(factor.astype(np.float64), full_matrices=False)
-        return cls(center.astype(np.float64), axes * np.maximum(lengths, _FLOOR * lengths[0]))
+        return cls(center.astype(np.float64), axes * np.maximum(lengths, _MIN_RELATIVE_WIDTH * lengths[0]))
 
     @property
     def rank(self) -> int:
@@ -130,7 +130,7 @@ class Fit:
             directions = z / np.linalg.norm(z, axis=1, keepdims=True)
             mean = directions.mean(axis=0)
             cosines = directions @ mean / max(float(np.linalg.norm(mean)), 1e-300)
-            if cosines.min() > _LEAST_COSINE:
+            if cosines.min() > _MIN_COSINE:
                 center = mean / np.linalg.norm(mean)
                 basis = np.linalg.svd(center[:, None])[0][:, 1:]
                 z = directions / cosines[:, None]
@@ -139,7 +139,8 @@ class Fit:
         guess = basis.T @ guess
         points = z @ basis
         covariance = guess @ guess.T
-        root = np.linalg.cholesky(covariance + _FLOOR**2 * np.trace(covariance) * np.eye(len(guess)))
+        floor = _MIN_RELATIVE_WIDTH**2 * np.trace(covariance)
+        root = np.linalg.cholesky(covariance + floor * np.eye(len(guess)))
         middle = points.mean(axis=0)
         change = shrunk_covariance((points - middle) @ np.linalg.inv(root).T)
         return Fit.along_axes(center + basis @ middle, basis @ root @ np.linalg.cholesky(change))
@@ -151,7 +152,7 @@ def shrunk_covariance(centred: np.ndarray) -> np.ndarray:
     sample = centred.T @ centred / count
     level = np.trace(sample) / dim
     size = (sample * sample).sum()
-    if not level > _FLOOR**2:
+    if not level > _MIN_RELATIVE_WIDTH**2:
         return np.eye(dim)
     noise = (((centred * centred).sum(axis=1) ** 2).mean() - size) / count
     share = float(np.clip(noise / max(size - dim * level**2, 1e-300), 0.01, 1))

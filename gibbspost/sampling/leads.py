@@ -16,8 +16,8 @@ from gibbspost.models.target import Target
 
 # No lead counts as steadier than this, so that nothing is divided by 0.
 _MIN_VARIANCE = 1e-36
-# So many leads are worked on at a time, so that their arrays stay in cache.
-_AT_ONCE = 1 << 14
+# Few enough that a part's arrays stay in cache.
+_LEADS_PER_PART = 1 << 14
 
 
 class Leads(NamedTuple):
@@ -43,7 +43,7 @@ class Leads(NamedTuple):
 
     @property
     def parts(self) -> list[slice]:
-        size = _AT_ONCE // self.offsets.shape[1]
+        size = _LEADS_PER_PART // self.offsets.shape[1]
         return [slice(start, start + size) for start in range(0, max(len(self.X), 1), size)]
 
     def _by_class(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
@@ -132,7 +132,8 @@ def leads_of(target: Target) -> Leads:
     constant = 0.0
     if target.stakes is not None:
         right, added = (values[labels] for values in target.stakes)
-        stakes, constant = stakes * added, float(stakes @ right)
+        constant = float(stakes @ right)
+        stakes = stakes * added
     if target.outputs == 1:
         X = weighted(X, rows["y"])
         offsets *= rows["y"][:, None]

@@ -13,8 +13,8 @@ from scipy import special
 
 from gibbspost._support.limits import core_count
 
-# This many numbers are taken at a time, so that the working arrays stay in cache.
-_AT_ONCE = 1 << 16
+# Few enough that the working arrays stay in cache.
+_VALUES_PER_PART = 1 << 16
 
 
 def halves(traces: np.ndarray) -> np.ndarray:
@@ -79,7 +79,7 @@ def rank_normalized(traces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def rank_statistics(traces: np.ndarray) -> np.ndarray:
     """3 × quantities: the rank-normalised R-hat, the bulk ESS and the tail ESS."""
-    step = max(_AT_ONCE // traces[0].size, 1)
+    step = max(_VALUES_PER_PART // traces[0].size, 1)
     parts = [traces[start : start + step] for start in range(0, len(traces), step)]
     with ThreadPoolExecutor(core_count()) as pool:
         return np.hstack(list(pool.map(_rank_statistics, parts)))

@@ -3,14 +3,20 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from gibbspost.sampling.plan import Tuning
 
 # Densities are computed for about this many points × parts × coordinates at a time, which stay in cache.
-_BLOCK = 1 << 17
+_BLOCK_SIZE = 1 << 17
+
+
+class _Density(NamedTuple):
+    log_density: np.ndarray
+    chances: np.ndarray  # each part's share of the density
+    squares: np.ndarray  # each part's |u|²
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,27 +101,26 @@ class Mixture:
 
     def log_density(self, z: np.ndarray) -> np.ndarray:
         """It is normalised."""
-        return np.concatenate([self._weighed(self.whiten(some))[0] for some in self._blocks(z)])
+        return np.concatenate([self._density(self.whiten(some)).log_density for some in self._blocks(z)])
 
     def assign(self, z: np.ndarray, uniform: np.ndarray) -> np.ndarray:
         """A part for each point, drawn by the chance that the point came from it."""
-        chances = np.concatenate([self._weighed(self.whiten(some))[1] for some in self._blocks(z)])
+        chances = np.concatenate([self._density(self.whiten(some)).chances for some in self._blocks(z)])
         return (chances.cumsum(axis=1)[:, :-1] < uniform[:, None]).sum(axis=1)
 
     def log_density_and_gradient(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         u = self.whiten(z)
-        log_density, chances, squares = self._weighed(u)
+        log_density, chances, squares = self._density(u)
         pulls = u * (chances * (self.dof + self.dim) / (self.dof + squares))[..., None]
         return log_density, -pulls.reshape(len(z), -1) @ self._whitening
 
-    def _weighed(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """(the log density, each part's share of it, each part's |u|²)."""
+    def _density(self, u: np.ndarray) -> _Density:
         squares = np.einsum("nki,nki->nk", u, u)
         terms = self._log_norms - (self.dof + self.dim) / 2 * np.log1p(squares / self.dof)
         top = terms.max(axis=1, keepdims=True)
         shares = np.exp(terms - top)
         total = shares.sum(axis=1, keepdims=True)
-        return (top + np.log(total))[:, 0], shares / total, squares
+        return _Density((top + np.log(total))[:, 0], shares / total, squares)
 
     def _blocks(self, z: np.ndarray) -> list[np.ndarray]:
-        return np.array_split(z, min(math.ceil(len(z) * self.centers.size / _BLOCK), len(z)))
+        return np.array_split(z, min(math.ceil(len(z) * self.centers.size / _BLOCK_SIZE), len(z)))

@@ -7,8 +7,8 @@ worth a part of a nat, the difference is lost, and a certificate that rests on i
 import numpy as np
 
 # The most that rounding may add to lam × the energy, in nats.
-_MOST_ROUNDING = 0.02
-_OPERATIONS = 32  # More roundings at the size of log Z than lie between a run and its Khat.
+_MAX_ROUNDING = 0.02
+_ROUNDING_COUNT = 32  # More roundings at the size of log Z than lie between a run and its Khat.
 
 
 def typical_size(energy: np.ndarray) -> float:
@@ -25,14 +25,14 @@ def rounding_of_sum(total: float, terms: np.ndarray) -> float:
 def require_resolved(lam: float, energy: float, rounding: float = 0.0) -> None:
     """`rounding` is that of the sum which gave the `energy`, if that is coarser than float64's."""
     finest = energy * float(np.finfo(np.float64).eps)
-    if lam * max(rounding, finest) > _MOST_ROUNDING:
+    if lam * max(rounding, finest) > _MAX_ROUNDING:
         raise too_narrow(lam, "float32" if rounding > finest else "float64")
 
 
 def lost_in_rounding(log_z: np.ndarray) -> float:
     """The nats that rounding may have taken from a run's Khat."""
     nats = float(np.max(np.abs(log_z))) * float(np.finfo(np.float64).eps)
-    return _OPERATIONS * nats if nats > _MOST_ROUNDING else 0.0
+    return _ROUNDING_COUNT * nats if nats > _MAX_ROUNDING else 0.0
 
 
 def too_narrow(lam: float, precision: str) -> ValueError:

@@ -9,12 +9,12 @@ import numpy as np
 from gibbspost.sampling.kernels.base import Draws
 
 # Up to this dimension distances use the draws' whole covariance, and beyond it only their variances.
-_DENSE = 128
+_MAX_DENSE_DIM = 128
 # The draws' range is widened by this many interquartile ranges, so that a thin tail is not taken for a mode.
 _MARGIN = 0.25
-_FEWEST_DRAWS = 8
-# This many draws give the quartiles well enough for that.
-_FOR_QUARTILES = 500
+_MIN_DRAWS = 8
+# Enough to give the quartiles for that margin.
+_DRAWS_FOR_QUARTILES = 500
 
 
 def missed_by_draws(
@@ -40,7 +40,7 @@ def missed_share(draws: np.ndarray, particles: np.ndarray, weights: np.ndarray) 
         particles: chains × particles × columns.
         weights: chains × particles. Each chain's sum to 1.
     """
-    if draws.shape[1] < _FEWEST_DRAWS or not np.isfinite(draws).all():
+    if draws.shape[1] < _MIN_DRAWS or not np.isfinite(draws).all():
         return 0.0
     # Half of the draws fit the views. The other half then lie as far out in them as fresh points do.
     fitted = draws[:, : draws.shape[1] // 2].reshape(-1, draws.shape[2]).astype(np.float64)
@@ -50,7 +50,7 @@ def missed_share(draws: np.ndarray, particles: np.ndarray, weights: np.ndarray) 
     seen = (draws.reshape(-1, len(center)) - center) / scale
     held = np.where(weights[..., None] > 0, (particles - center) / scale, 0)
     shares = [_beyond(seen, held, weights)]
-    if len(center) <= _DENSE:
+    if len(center) <= _MAX_DENSE_DIM:
         unit = (fitted - center) / scale
         variances, axes = np.linalg.eigh(unit.T @ unit / len(unit))
         whitening = axes / np.sqrt(np.maximum(variances, 1e-12))
@@ -67,12 +67,9 @@ def missed_share(draws: np.ndarray, particles: np.ndarray, weights: np.ndarray) 
 
 
 def _outside(seen: np.ndarray, values: np.ndarray) -> np.ndarray:
-    least = seen.min(axis=0)
-    most = seen.max(axis=0)
-    some = np.sort(seen[:: len(seen) // _FOR_QUARTILES + 1], axis=0)
-    low = some[len(some) // 4]
-    high = some[-1 - len(some) // 4]
-    return (values < least - _MARGIN * (high - low)) | (values > most + _MARGIN * (high - low))
+    some = np.sort(seen[:: len(seen) // _DRAWS_FOR_QUARTILES + 1], axis=0)
+    margin = _MARGIN * (some[-1 - len(some) // 4] - some[len(some) // 4])
+    return (values < seen.min(axis=0) - margin) | (values > seen.max(axis=0) + margin)
 
 
 def _beyond(seen: np.ndarray, held: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -25,8 +25,8 @@ from gibbspost.sampling.seeds import Stage
 Seen = TypeVar("Seen", bound=tuple[np.ndarray, ...])
 # Called at each rung with (rung, chains, population). Returns arrays of shape chains × any count × ....
 Observe = Callable[[int, tuple[int, ...], Population], Arrays]
-# Of each chain's particles, so many are followed for so many draws, to see whether they join the chains.
-_FOLLOWED = 24
+# Some of each chain's particles make a few draws, to see whether they join the chains.
+_FOLLOWED_PARTICLES = 24
 _FOLLOWED_DRAWS = 3
 
 
@@ -101,13 +101,15 @@ def _missed(
 
         def followed(index: int) -> tuple[np.ndarray, np.ndarray]:
             rng = run.seed.rng(Stage.CHECK, index)
-            starts = z[index, rng.choice(z.shape[1], _FOLLOWED, p=weights[index] / weights[index].sum())]
+            starts = z[
+                index, rng.choice(z.shape[1], _FOLLOWED_PARTICLES, p=weights[index] / weights[index].sum())
+            ]
             ends, block = sampler.draw(starts, plan.tuning(-1), [rng], _FOLLOWED_DRAWS, plan.thinning)
             run.progress.advance()
             return ends, block.energy[:, -1]
 
         ends, energies = map(np.stack, zip(*team.map(followed, range(len(z))), strict=True))
-    equal = np.full(energies.shape, 1 / _FOLLOWED)
+    equal = np.full(energies.shape, 1 / _FOLLOWED_PARTICLES)
     return min(missed, missed_by_draws(draws, ends, energies, equal, scale_free=target.scale_free))
 
 
@@ -254,7 +256,7 @@ def _draw(samplers: Samplers, plan: Plan, run: Run, group: tuple[int, ...], star
         count = min(math.ceil(costs.MOMENT / work), each - done)
         rngs = [run.seed.rng(Stage.DRAW, chain, done) for chain in group]
         z, block = sampler.draw(z, plan.tuning(-1), rngs, count, plan.thinning)
-        done = done + count
+        done += count
         blocks = [*blocks, {k: v for k, v in block._asdict().items() if v is not None}]
         run.checkpoint.put(section, partial(_state, {"z": z}, blocks))
         run.progress.advance(count * work)

@@ -36,7 +36,7 @@ def test_a_run_whose_khat_would_be_lost_in_rounding_is_refused(name, monkeypatch
     with pytest.raises(ValueError, match="too narrow for float64 precision"):
         LOSING_KHAT[name]()
     if name == "lam":
-        monkeypatch.setattr(precision, "_MOST_ROUNDING", np.inf)
+        monkeypatch.setattr(precision, "_MAX_ROUNDING", np.inf)
         assert abs(LOSING_KHAT[name]().kl - ARCS.kl(100)) > 3
 
 

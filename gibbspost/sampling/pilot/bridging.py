@@ -20,29 +20,31 @@ from gibbspost.sampling.pilot.state import FitRefusedError, Fitted
 from gibbspost.sampling.pilot.statistics import autocorrelation, finite_mean
 from gibbspost.sampling.plan import DENSE, QUARTER_TURN, Plan, Tuning
 
-# The pilot crosses on so many rungs. They are closest near the fit, where the energy falls fastest.
+# The pilot's own rungs are closest near the fit, where the energy falls fastest.
 _MIN_RUNGS = 16
 _MAX_RUNGS = 128
 # Moves need no force where the log weights of the fit's draws spread less than this: two in three jumps to an
-# independent point are then accepted. Where a move costs less than Python's overhead, one in three will do.
+# independent point are then accepted.
 _NEARLY_NORMAL = 0.6
+# The same limit where a move costs less than Python's overhead. One jump in three will then do.
 ROUGHLY_NORMAL = 1.3
 # Where the work allows, one rung adds this much to the variance of a particle's log weight.
 _RUNG_VARIANCE = 0.08
 # More particles stand in for rungs until one's log weight has this variance over the whole bridge.
 _MAX_PARTICLE_VARIANCE = 5.0
-# The variance of one chain's log Zhat at which a plan aims. It costs half as many nats of Khat. So it may
-# grow with KL above the first of these, and as the square of KL above the second.
+# The variance of one chain's log Zhat at which a plan aims. It costs half as many nats of Khat.
 _LOG_Z_VARIANCE = 0.1
-_MIDDLING_KL = 20.0
-_LARGE_KL = 500.0
+# Above this KL, that variance may grow in proportion to KL.
+_LINEAR_GROWTH_KL = 20.0
+# Above this KL, it may grow as the square of KL.
+_QUADRATIC_GROWTH_KL = 500.0
 # From this relative ESS on, a fit's weighted draws reach the posterior in one step.
 MIN_IMPORTANCE_ESS = 0.03
 
 
 def allowed_variance(kl: float) -> float:
     """Of one chain's log Zhat."""
-    return _LOG_Z_VARIANCE * max(kl / _MIDDLING_KL, 1) * max(kl / _LARGE_KL, 1)
+    return _LOG_Z_VARIANCE * max(kl / _LINEAR_GROWTH_KL, 1) * max(kl / _QUADRATIC_GROWTH_KL, 1)
 
 
 def is_cheap(kernel: Sampler, tuning: Tuning) -> bool:
@@ -100,7 +102,7 @@ def cross(
     end = fitted.tuning
     bridge = Bridge(kernel, end, lam)
     affordable = 2 * costs.MOMENT / kernel.cost(end)
-    particles = costs.least_batch(is_cheap(kernel, end) and kernel.on_jax)
+    particles = costs.min_batch(is_cheap(kernel, end) and kernel.on_jax)
     if kernel.target.dim > DENSE:
         particles = 2 ** int(math.log2(np.clip(affordable / _MAX_RUNGS, 4, particles)))
     particles = max(particles, 2 * kernel.lanes)
@@ -115,8 +117,7 @@ def cross(
         ROUGHLY_NORMAL if is_cheap(kernel, end) or kernel.lanes > 1 else _NEARLY_NORMAL
     )
     if kernel.has_step and not adapts:
-        quarter_turn = np.asarray(QUARTER_TURN, end.step.dtype)
-        tuning = tuning._replace(step=quarter_turn, leapfrog_steps=np.zeros_like(end.leapfrog_steps))
+        tuning = tuning.without_leapfrog()._replace(step=np.asarray(QUARTER_TURN, end.step.dtype))
         rungs = 2
     tunings = [tuning]
     energies = [points.energy]
@@ -189,7 +190,7 @@ def plan_bridge(kernel: str, lanes: int, crossing: Crossing, run: Run, walkers: 
 
 def plan_importance(fitted: Fitted, kernel: Sampler, run: Run) -> Plan:
     """A bridge of one step. Its particles need no moves, so there can be thousands."""
-    work = kernel.cost(fitted.tuning._replace(leapfrog_steps=0)) / 2
+    work = kernel.cost(fitted.tuning.without_leapfrog()) / 2
     needed = max(kernel.walkers / fitted.ess, min(costs.MOMENT / 4 / work, costs.BATCH**2))
     particles = run.particles or kernel.lanes * math.ceil(needed / kernel.lanes)
     tunings = [fitted.tuning.without_fit().at(lam) for lam in (0, fitted.lam)]

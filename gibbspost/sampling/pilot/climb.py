@@ -24,7 +24,7 @@ from gibbspost.sampling.weights import relative_ess, resample, reweight
 MAX_RUNGS = 1000
 # The first subsample has at least this many rows.
 MIN_SUBSAMPLE = 2100
-# With so many rows for each parameter, a posterior is nearly normal.
+# With this many rows for each parameter, a posterior is nearly normal.
 MIN_ROWS_PER_PARAMETER = 25
 _SUBSAMPLE_GROWTH = 4
 # A subsample serves while the log weights that lead to the next have this variance for each parameter. The
@@ -100,7 +100,7 @@ class Climber:
                 rungs = rungs[: best.found + 1]
                 bound = best.bound
             else:
-                end = max(goal.search.beyond * best.lam, self._least_lam)
+                end = max(goal.search.beyond * best.lam, self._min_lam)
         while self._rungs[-1].lam < end:
             self._add_rung(end, goal, report)
         if not goal.fine:  # The chains stay at the last rung, and need a better tuning there.
@@ -109,7 +109,7 @@ class Climber:
         return Climb(rungs, bound, self._saw_modes)
 
     @property
-    def _least_lam(self) -> float:
+    def _min_lam(self) -> float:
         """The lam at which a rung first moves the posterior by about a standard deviation."""
         return 1 / math.sqrt(float(self._target.weights.sum()))
 
@@ -131,7 +131,7 @@ class Climber:
                 "particles. Lower lam, narrow the prior, or clip the loss"
             )
         if goal.fine or goal.search:
-            end = min(end, max(self._settings.max_growth * last.lam, self._least_lam))
+            end = min(end, max(self._settings.max_growth * last.lam, self._min_lam))
         ess = self._settings.fine_rung_ess if goal.fine else self._settings.rung_ess
         rung = self._tuner.tune_and_move(self._ahead[0], reweighted(last, end, ess, self._rng))
         self._ahead[0].check_precision(rung.tuning, rung.points.energy)
@@ -150,7 +150,7 @@ class Climber:
         if rung.lam < self._next_check:
             return False
         sampler = self._ahead[1]
-        points = rung.points.take(slice(None, None, len(rung.points.z) // costs.least_batch(sampler.on_jax)))
+        points = rung.points.take(slice(None, None, len(rung.points.z) // costs.min_batch(sampler.on_jax)))
         gaps = sampler.evaluate(points.z, adopted(sampler, rung.tuning, self._rng)).energy - points.energy
         gaps = gaps[np.isfinite(gaps)]
         allowed = _SUBSAMPLE_VARIANCE * self._target.dim + 0.5
@@ -165,12 +165,11 @@ class Climber:
         rung = old
         if old.share < self._share:
             tuning = adopted(sampler, old.tuning, self._rng)
-            rung = old._replace(
-                tuning=tuning, points=sampler.evaluate(old.points.z, tuning), share=self._share
-            )
+            points = sampler.evaluate(old.points.z, tuning)
+            rung = old._replace(tuning=tuning, points=points, share=self._share)
         for _ in range(MAX_MOVES):
             rung = self._tuner.tune_and_move(sampler, rung, mix=False)
-        shift = (
-            finite_mean(old.points.energy) - finite_mean(rung.points.energy) if old.share < rung.share else 0
-        )
+        shift = 0.0
+        if old.share < rung.share:
+            shift = finite_mean(old.points.energy) - finite_mean(rung.points.energy)
         return rung._replace(log_z=old.log_z + old.lam * shift, moves=old.moves)

@@ -53,20 +53,15 @@ def _run_pilot(facts: Facts, run: Run, then_draw: bool) -> PilotResult:
     route = choose_route(facts, run.settings)
     groups = local_groups(run.chains) if then_draw else []
     with workers() as team, run.progress.stage("pilot"), ThreadPoolExecutor(1) as background:
-        pilot = Pilot(
-            Samplers(target, team.placement(shared=True)),
-            route.move.sampler,
-            facts.goal,
-            run,
-            route.can_fall_back,
-        )
+        shared = Samplers(target, team.placement(shared=True))
+        pilot = Pilot(shared, route.move.sampler, facts.goal, run, route.can_fall_back)
         if groups:
             alone = Samplers(target, team.placement(groups[0].device))
             compiling = background.submit(_compile_draws, alone, route, len(groups[0].chains))
         while True:
             try:
                 path = starts.plan_path(pilot, route.start.fitter)
-                plan = replace(path.plan, walkers=costs.BATCH)  # A sweep keeps so many at each lam.
+                plan = replace(path.plan, walkers=costs.BATCH)  # A sweep keeps this many at each lam.
                 if groups:
                     compiling.result()
                     plan = race(route, path, alone, run, len(groups[0].chains), team.map)

@@ -17,18 +17,18 @@ from gibbspost.sampling.pilot.fitters import expectation
 from gibbspost.sampling.pilot.moving import Rung, Tuner
 from gibbspost.sampling.pilot.state import FitRefusedError, Path, Pilot
 from gibbspost.sampling.pilot.statistics import next_rise
-from gibbspost.sampling.plan import Plan, Tuning
+from gibbspost.sampling.plan import Plan
 from gibbspost.sampling.weights import relative_ess, resample
 
 _PILOT_PARTICLES = 128
-# The runs restart from a fit whose draws keep this relative ESS. The way to the next fit may leave the
-# second.
+# The runs restart from a fit whose draws keep this relative ESS.
 _RESTART_ESS = 0.55
+# Reweighting a rung to any lam before the next fit must leave this relative ESS.
 _READING_ESS = 0.55
 # A reported lam gets a fit of its own unless it is within this factor of the one below.
-_CLOSEST = 1.1
-# Where moves need longer than this to forget, the posterior has wells that the fit does not cover.
-_MAX_TIME = 15.0
+_MIN_LAM_RATIO = 1.1
+# With slower moves, the posterior has wells that the fit does not cover.
+_MAX_AUTOCORRELATION_TIME = 15.0
 
 
 def plan_ladder(pilot: Pilot, variance: float) -> Path:
@@ -55,26 +55,27 @@ def plan_ladder(pilot: Pilot, variance: float) -> Path:
         fit = Fit.held_by(tuning)
         points = weigher.evaluate(fit.draw(rng, _PILOT_PARTICLES), flat)
         log_weights, _ = anneal.weighed(fit, lam, points.z, points.energy)
-        if (ess := float(relative_ess(log_weights))) >= _RESTART_ESS and log_weights.var() < -math.log(
-            _RESTART_ESS
-        ):
+        ess = float(relative_ess(log_weights))
+        if ess >= _RESTART_ESS and log_weights.var() < -math.log(_RESTART_ESS):
             restarts.append(len(rungs))
             kept = points.take(resample(log_weights, rng, _PILOT_PARTICLES))
-            rungs.append(Rung(lam, _jumping(tuning), kept, work=weigher.cost(_jumping(flat)), ess=ess))
+            work = weigher.cost(flat.without_leapfrog())
+            rungs.append(Rung(lam, tuning.without_leapfrog(), kept, work=work, ess=ess))
             names.append("smoothed_walk")
             continue
         if log_weights.std() < ROUGHLY_NORMAL:
-            tuning = _jumping(tuning)
+            tuning = tuning.without_leapfrog()
         elif last.tuning.leapfrog_steps and names[-1] == name:
             tuning = tuning.with_steps_of(last.tuning)
         rung = last._replace(tuning=tuning)
         while rung.lam < lam:
             rung = reweighted(rung, lam, pilot.run.settings.rung_ess, rng)
-            rungs.append(rung := tuner.tune_and_move(pilot.samplers[name], rung))
+            rung = tuner.tune_and_move(pilot.samplers[name], rung)
+            rungs.append(rung)
             names.append(name)
             pilot.report(rung.lam)
         if len(rungs) > MAX_RUNGS or (
-            pilot.can_fall_back and np.median([r.time for r in rungs[-5:]]) > _MAX_TIME
+            pilot.can_fall_back and np.median([r.time for r in rungs[-5:]]) > _MAX_AUTOCORRELATION_TIME
         ):
             raise FitRefusedError("walks around it were slow")
     expectation.require_one_mode(pilot, propagation)
@@ -92,18 +93,15 @@ def plan_ladder(pilot: Pilot, variance: float) -> Path:
     return Path(plan, rungs[-1].points, math.nan, rungs)
 
 
-def _jumping(tuning: Tuning) -> Tuning:
-    return tuning._replace(leapfrog_steps=np.zeros_like(tuning.leapfrog_steps))
-
-
 def _next_level(pilot: Pilot, last: Rung, wanted: np.ndarray) -> float:
     """Every lam up to it must be readable from the last rung, and integration needs close rungs too."""
-    ahead = wanted[wanted > _CLOSEST * last.lam]
+    ahead = wanted[wanted > _MIN_LAM_RATIO * last.lam]
     stop = float(ahead[0] if len(ahead) else wanted[-1])
     first = 1 / float(last.points.energy.std() or 1) / 4
-    most = max(pilot.run.settings.max_growth * last.lam, first)
-    reach = last.lam + next_rise(last.points.energy, most - last.lam, _READING_ESS)
-    return stop if stop <= last.lam + _CLOSEST * (reach - last.lam) else min(reach, (last.lam + stop) / 2)
+    max_lam = max(pilot.run.settings.max_growth * last.lam, first)
+    reach = last.lam + next_rise(last.points.energy, max_lam - last.lam, _READING_ESS)
+    is_close = stop <= last.lam + _MIN_LAM_RATIO * (reach - last.lam)
+    return stop if is_close else min(reach, (last.lam + stop) / 2)
 
 
 def _worst_variance(rungs: list[Rung], restarts: list[int]) -> float:

@@ -9,20 +9,22 @@ from gibbspost.sampling.kernels.base import Points, Sampler, move_in_turns
 from gibbspost.sampling.pilot.statistics import autocorrelation, energy_drift
 from gibbspost.sampling.plan import Tuning
 
-# A rung gets moves until the autocorrelation is this low, but no more than this many: its neighbours help.
-_DECORRELATED = 0.7
+# A rung gets moves until the autocorrelation is this low.
+_TARGET_CORRELATION = 0.7
+# A few moves are enough for one rung, since its neighbours help.
 MAX_MOVES = 4
 # A rung is slow if its autocorrelation time is more than this many moves.
 SLOW_TIME = 2.0
 # Particles are out of equilibrium when their energy drifts down by this many standard errors.
 _DRIFT_Z_SCORE = 3.5
-# The extra moves for that are capped, since a model that never catches up, such as a network, would use any
-# number. Where a move is cheap, there are as many as take this much work for one particle.
+# The extra moves for that are capped: a model that never catches up, such as a network, would use any number.
 _MAX_EXTRA_MOVES = 48
+# Where a move is cheap, the cap is as many as take this much work for one particle.
 _EXTRA_WORK = 4e6
 # In a funnel, log Z runs low unless particles enter the neck. So slow rungs get moves of several step sizes
-# until the autocorrelation is this low. The cap on their sum bounds the cost of a model that is always slow.
-_MIXED = 0.15
+# until the autocorrelation is this low.
+_MIXED_BELOW = 0.15
+# Over all rungs. It bounds the cost of a model that is always slow.
 _MAX_MIXING_MOVES = 300
 
 
@@ -65,7 +67,7 @@ class Tuner:
         points = rung.points
         acceptances: list[float] = []
         correlation = 1.0
-        while correlation > _DECORRELATED and len(acceptances) < MAX_MOVES:
+        while correlation > _TARGET_CORRELATION and len(acceptances) < MAX_MOVES:
             points = sampler.move(points.z, tuning, [self._rng])
             acceptances.append(float(points.acceptance.mean()))
             correlation = autocorrelation(rung.points, points, scale_free=sampler.target.scale_free)
@@ -99,7 +101,9 @@ class Tuner:
         """Move on with steps of every size until `before` is forgotten."""
         sizes = sampler.step_sizes
         budget = min(self._mixing_moves + _MAX_EXTRA_MOVES, _MAX_MIXING_MOVES)
-        while sizes > 1 and self._mixing_moves < budget and autocorrelation(before, rung.points) > _MIXED:
+        while (
+            sizes > 1 and self._mixing_moves < budget and autocorrelation(before, rung.points) > _MIXED_BELOW
+        ):
             rung = self._moved(sampler, rung, sizes, sizes)
             self._mixing_moves += sizes
         return rung

@@ -23,22 +23,24 @@ from gibbspost.sampling.seeds import Stage
 _TRIAL_CHAINS = 8
 _TRIAL_DRAWS = 40
 # They can measure an autocorrelation time of up to this share of their length, and more chains a longer one.
-_RESOLVED = 0.15
+_MAX_RESOLVED_SHARE = 0.15
 # How correlated successive draws may be. The limit on the coordinates is looser, since nearly the worst of
 # many noisy estimates runs high. Walks in lock-step have far more trial chains, and get the stricter one.
 _MAX_ENERGY_CORRELATION = 0.4
 _MAX_COORDINATE_CORRELATION = 0.5
 # Among more parameters than this, R-hat's own noise passes 1.01 somewhere unless the ESS is higher still.
 _MANY_PARAMETERS = 64
-# More thinning than this is slow. The rivals then enter the race, and a sampler on JAX gets no more.
+# More thinning than this is slow. Other candidates then enter the race, and a sampler on JAX gets no more.
 _SLOW_THINNING = 24
-# Walks this slow or this wide are signs of wells that the fit does not cover. Where tempering can serve, the
-# fit is then refused. Sound fits spilled by up to 1.4 in our benchmarks.
+# A wider walk is a sign of wells that the fit does not cover. Where tempering can serve, the fit is then
+# refused. Sound fits spilled by up to 1.4 in our benchmarks.
 _MAX_SPILL = 1.5
-_SLOW_WALK = 11
+# A slower walk is a sign of the same.
+_MAX_WALK_THINNING = 11
 # How far a short trial may be off. Draws get up to this many times the thinning that it suggests if they are
-# cheap, or if they are tempered and stick in wells that it missed. This many times the cap cannot mix.
-_SAFETY = 3
+# cheap, or if they are tempered and stick in wells that it missed. A sampler that needs this many times the
+# cap on thinning cannot mix.
+_SAFETY_FACTOR = 3
 # On a cold posterior a chain's particles lag, so a few long walks leave less of that bias.
 _TEMPERED_WALKERS = 2
 # Two shortenings leave a sixth of the step. A posterior that still diverges needs another form.
@@ -66,16 +68,12 @@ class _Entrant(NamedTuple):
     @property
     def needed(self) -> int:
         """Beyond the fit a walk is slower than a short trial shows."""
-        return round(self.thinning * (_SAFETY if self.is_tempered else np.clip(self.spill, 1, _SAFETY)))
+        factor = _SAFETY_FACTOR if self.is_tempered else np.clip(self.spill, 1, _SAFETY_FACTOR)
+        return round(self.thinning * factor)
 
 
 def race(
-    route: Route,
-    path: Path,
-    samplers: Samplers,
-    run: Run,
-    group: int,
-    spread: Callable[..., Iterable[Any]],
+    route: Route, path: Path, samplers: Samplers, run: Run, group: int, spread: Callable[..., Iterable[Any]]
 ) -> Plan:
     """The path's plan with the draws' settings. The route's first entrant makes them unless it is slow.
 
@@ -88,8 +86,8 @@ def race(
         if winner.sampler.lanes > 1 and route.can_fall_back:
             _require_good_fit(winner)
         if winner.thinning > _SLOW_THINNING and (winner.sampler.on_jax or not winner.resolved):
-            rivals = [trials.of(name) for name in names[1:] if len(path.rungs) > 1]
-            winner = _cheapest([winner, *map(next, rivals)], [first, *rivals])
+            others = [trials.of(name) for name in names[1:] if len(path.rungs) > 1]
+            winner = _cheapest([winner, *map(next, others)], [first, *others])
             break
     plan = path.plan
     name = winner.name.removeprefix(TEMPERED)
@@ -100,14 +98,14 @@ def race(
     spent = run.particles_under(plan) * plan.annealing_work + (
         climbed / 2 if path.rungs else costs.MOMENT / (1 if winner.sampler.on_jax else 4)
     )
-    cheap = min(int(0.7 * spent / run.draws / winner.work), _SAFETY * winner.thinning)
-    least = 1 + (samplers.target.dim > _MANY_PARAMETERS)
-    most = trials.max_thinning(winner)
+    cheap = min(int(0.7 * spent / run.draws / winner.work), _SAFETY_FACTOR * winner.thinning)
+    minimum = 1 + (samplers.target.dim > _MANY_PARAMETERS)
+    cap = trials.max_thinning(winner)
     # Where even the most thinning would fall far short, it would only delay the same verdict.
-    thinning = max(winner.needed, least, cheap) if winner.thinning <= _SAFETY * most else least
+    thinning = max(winner.needed, minimum, cheap) if winner.thinning <= _SAFETY_FACTOR * cap else minimum
     levels = winner.sampler.levels if winner.is_tempered and isinstance(winner.sampler, Temperable) else None
     walkers = winner.sampler.walkers if levels is None else _TEMPERED_WALKERS
-    return replace(plan, thinning=min(thinning, most), walkers=walkers, levels=levels)
+    return replace(plan, thinning=min(thinning, cap), walkers=walkers, levels=levels)
 
 
 @dataclass(frozen=True)
@@ -133,7 +131,7 @@ class _Trials:
         if not sampler.on_jax:
             budget = min(costs.DRAW_BUDGET_PER_ROW * sampler.target.count, costs.DRAW_BUDGET)
             # Slow walks in lock-step are kept only where no other move could serve, so they may take more.
-            return max(int(budget * (1 if sampler.lanes == 1 else _SAFETY) / entrant.work), 1)
+            return max(int(budget * (1 if sampler.lanes == 1 else _SAFETY_FACTOR) / entrant.work), 1)
         if not isinstance(sampler, AroundFit):
             return _SLOW_THINNING
         affordable = costs.CHAIN_BUDGET / max(self.run.draws, 100) / sampler.cost(entrant.tuning)
@@ -148,26 +146,25 @@ class _Trials:
         entrant, trial = self._without_divergences(entrant)
         stride = 1
         while True:
-            energy, coordinates = _times(trial, self.samplers.target.scale_free)
+            energy, coordinates = _autocorrelation_times(trial, self.samplers.target.scale_free)
             allowed = _MAX_COORDINATE_CORRELATION if entrant.sampler.lanes == 1 else _MAX_ENERGY_CORRELATION
-            lags = _lag(energy, _MAX_ENERGY_CORRELATION), _lag(coordinates, allowed)
-            needed = stride * max(lags)
+            needed = stride * max(_lag(energy, _MAX_ENERGY_CORRELATION), _lag(coordinates, allowed))
             entrant = entrant._replace(
                 work=_work(entrant, None if trial.steps is None else float(trial.steps.mean()) / stride),
                 thinning=max(math.ceil(needed), 1),
                 spill=_spill(entrant, trial),
                 resolved=max(energy, coordinates)
-                <= _RESOLVED * trial.energy.shape[1] * (len(trial.energy) / _TRIAL_CHAINS) ** 0.5,
+                <= _MAX_RESOLVED_SHARE * trial.energy.shape[1] * (len(trial.energy) / _TRIAL_CHAINS) ** 0.5,
             )
             yield entrant
-            most = self.max_thinning(entrant)
-            limit = min(most, self.run.draws * 8) / 2
+            cap = self.max_thinning(entrant)
+            limit = min(cap, self.run.draws * 8) / 2
             # Tempering may yet improve, since each trial corrects its levels.
             if (
                 entrant.resolved
                 or (entrant.sampler.on_jax and self._length < _TRIAL_DRAWS)  # More would outlast the draws.
                 or stride >= int(limit)
-                or (needed > _SAFETY * most and not entrant.is_tempered)
+                or (needed > _SAFETY_FACTOR * cap and not entrant.is_tempered)
             ):
                 return
             stride = int(min(np.clip(needed / 2, 2 * stride, 8 * stride), limit))
@@ -178,27 +175,24 @@ class _Trials:
         plan = self.path.plan
         sampler = self.samplers[name.removeprefix(TEMPERED)]
         rng = self.run.seed.rng(Stage.PILOT, 1)
+        z = self.path.points.z
         if name == plan.sampler:
             tuning = plan.tuning(-1)
         elif name.startswith(TEMPERED) and isinstance(sampler, Temperable):
             tuning, levels = tempering.ladder(sampler, self.path.rungs, rng)
             sampler = sampler.tempered(levels)
         else:
-            z = self.path.points.z
             tuning = sampler.adapt(sampler.init_tuning(z, rng).at(plan.lams[-1]), z, 1.0, rng)
         entrant = _Entrant(name, sampler, tuning)
-        if name == plan.sampler:
-            return entrant._replace(work=_work(entrant, None))
-        return entrant._replace(
-            work=_work(entrant, sampler.move(self.path.points.z[:4], tuning, [rng]).mean_steps)
-        )
+        steps = None if name == plan.sampler else sampler.move(z[:4], tuning, [rng]).mean_steps
+        return entrant._replace(work=_work(entrant, steps))
 
     def _trial(self, entrant: _Entrant, length: int, stride: int) -> Draws:
         z = self.dispersed[-1] if self.dispersed else self.path.points.z
         lanes = entrant.sampler.lanes
         size = self.group if lanes == 1 else lanes
         count = max(_TRIAL_CHAINS, 2 * lanes)
-        if lanes > 1:  # So many chains need less length. Where it is cheap, more shows a slow tail.
+        if lanes > 1:  # More chains need less length. Where it is cheap, more shows a slow tail.
             length = int(np.clip(costs.MOMENT / 12 / (lanes * stride * entrant.work), length / 2, 5 * length))
 
         def run_group(first: int) -> Draws:
@@ -232,15 +226,14 @@ class _Trials:
 def _spill(entrant: _Entrant, trial: Draws) -> float:
     if entrant.sampler.on_jax or entrant.sampler.lanes == 1 or not isinstance(entrant.sampler, AroundFit):
         return 1.0
-    return float(
-        np.mean(entrant.sampler.fit_of(entrant.tuning).whiten(np.concatenate(trial.z[:, ::4]))[0] ** 2)
-    )
+    white, _ = entrant.sampler.fit_of(entrant.tuning).whiten(np.concatenate(trial.z[:, ::4]))
+    return float(np.mean(white**2))
 
 
 def _require_good_fit(entrant: _Entrant) -> None:
     if entrant.spill > _MAX_SPILL:
         raise FitRefusedError("walks went far beyond it")
-    if entrant.thinning > _SLOW_WALK:
+    if entrant.thinning > _MAX_WALK_THINNING:
         raise FitRefusedError("walks around it were slow")
 
 
@@ -266,15 +259,13 @@ def _cheapest(latest: list[_Entrant], trials: list[Iterator[_Entrant]]) -> _Entr
     return latest[-1]
 
 
-def _times(trial: Draws, scale_free: bool) -> tuple[float, float]:
+def _autocorrelation_times(trial: Draws, scale_free: bool) -> tuple[float, float]:
     """The autocorrelation time of the energy, and nearly the longest among the coordinates."""
-    values = np.concatenate(
-        [directions(trial.z) if scale_free else trial.z, trial.energy[..., None]], axis=-1
-    )
+    z = directions(trial.z) if scale_free else trial.z
+    values = np.concatenate([z, trial.energy[..., None]], axis=-1)
     times = mixing.autocorrelation_time(mixing.rank_normalized(np.moveaxis(values, 2, 0))[0])
-    trust = 1 - 0.4 * math.sqrt(
-        _TRIAL_CHAINS * _TRIAL_DRAWS / max(trial.energy.size, _TRIAL_CHAINS * _TRIAL_DRAWS)
-    )
+    usual_size = _TRIAL_CHAINS * _TRIAL_DRAWS
+    trust = 1 - 0.4 * math.sqrt(usual_size / max(trial.energy.size, usual_size))
     return float(times[-1]), float(max(np.quantile(times[:-1], 0.9), trust * times[:-1].max()))
 
 

@@ -17,9 +17,9 @@ from gibbspost.sampling.pilot.search import Goal
 from gibbspost.sampling.plan import DENSE
 from gibbspost.sampling.seeds import Stage
 
-# Rows × parameters from which a fit to the rows, and a fit to the pilot's particles, save more than they
-# cost.
+# Rows × parameters from which a fit to the rows saves more than it costs.
 MIN_SIZE_FOR_FIT = 5e3
+# The same for a fit to the pilot's particles.
 MIN_SIZE_FOR_PARTICLES = 5e4
 # A round of expectation propagation takes cubic time in the parameters.
 MAX_DIM_FOR_PROPAGATION = 1024
@@ -30,10 +30,11 @@ MIN_ROWS_PER_FITTED_PARAMETER = 3
 MIN_DIM_OF_USERS_NETWORK = 1024
 # With fewer rows than this, a 0-1 posterior is too angular for a fit to guide its moves.
 MIN_ROWS_FOR_ELLIPSES = 600
-# Exact HMC's Gram matrix of so many hyperplanes holds 256 MiB.
+# Exact HMC's Gram matrix of this many hyperplanes holds 256 MiB.
 MAX_PLANES = 8192
-# Up to this lam, NUTS is the quicker where a flight costs more than so many of its passes over the rows.
+# Up to this lam, NUTS is quicker than exact HMC if a flight is costly.
 MAX_WARM_LAM = 0.5
+# A flight is costly if it takes more work than this many of NUTS's passes over the rows.
 MAX_PASSES_PER_FLIGHT = 300
 
 
@@ -142,8 +143,8 @@ def _suits_mode(facts: Facts) -> bool:
 
 
 def _suits_mean_field(facts: Facts) -> bool:
-    least = MIN_DIM_OF_USERS_NETWORK if facts.target.has_users_prior else DENSE + 1
-    return facts.may_optimise and facts.target.dim >= least and facts.target.size >= costs.HUGE
+    min_dim = MIN_DIM_OF_USERS_NETWORK if facts.target.has_users_prior else DENSE + 1
+    return facts.may_optimise and facts.target.dim >= min_dim and facts.target.size >= costs.HUGE
 
 
 def _suits_wide_fit(facts: Facts) -> bool:
@@ -210,22 +211,22 @@ STARTS = (
 
 
 class Route(NamedTuple):
-    """`move` anneals from the prior. Its `rivals` race it for the draws, where its own are slow."""
+    """`move` anneals from the prior. The other `candidates` race it for the draws, where its own are slow."""
 
     start: Start
     move: Move
-    rivals: tuple[str, ...]
+    candidates: tuple[str, ...]
     asked: tuple[str, ...] | None = None
     refusals: tuple[str, ...] = ()
 
     @property
     def can_fall_back(self) -> bool:
         """Whether annealing from the prior would be quick, and could be followed by tempering."""
-        return bool(self.rivals) and self.move.sampler != "nuts" and not self.asked
+        return bool(self.candidates) and self.move.sampler != "nuts" and not self.asked
 
     def entrants(self, first: str) -> tuple[str, ...]:
-        """`first` is the sampler in which the path ends. A fit that brings its own has no rivals."""
-        return self.asked or (first, *self.rivals * (self.start.move is None))
+        """`first` is the sampler in which the path ends. A fit that brings its own has no race."""
+        return self.asked or (first, *self.candidates * (self.start.move is None))
 
     @property
     def sentence(self) -> str:
@@ -251,7 +252,7 @@ class Route(NamedTuple):
 def choose_route(facts: Facts, settings: Settings) -> Route:
     start = next(s for s in STARTS if (s.name == settings.start if settings.start else s.applies(facts)))
     move = _asked(settings.sampler) if settings.sampler else _move(facts)
-    return Route(start, move, _rivals(facts, move.sampler), settings.entrants)
+    return Route(start, move, _candidates(facts, move.sampler), settings.entrants)
 
 
 def _asked(sampler: str) -> Move:
@@ -264,7 +265,7 @@ def _move(facts: Facts) -> Move:
     )
 
 
-def _rivals(facts: Facts, sampler: str) -> tuple[str, ...]:
+def _candidates(facts: Facts, sampler: str) -> tuple[str, ...]:
     """The other kinds of flight that can serve, and last of all tempering."""
     if facts.option not in (AUTO, "exact_hmc"):
         return ()

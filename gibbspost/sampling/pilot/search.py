@@ -15,13 +15,14 @@ from gibbspost.sampling.pilot.statistics import finite_mean
 
 Found = TypeVar("Found")
 # Among lams whose bounds are within this factor of the best, the warmest is taken, since it mixes best.
-_AS_GOOD = 1.01
+_TIE_FACTOR = 1.01
 # The bound is least near the lam that suits Catoni's form. The search goes this much further, for noise.
-_PAST_CATONI = 1.3
+_CATONI_OVERSHOOT = 1.3
 # Catoni's lam does not fit a surrogate energy, so there lam must also have grown this much to no avail.
 _PATIENCE = 3.0
-# The factor between two lams that are tried, where an estimate is cheap and where it is not.
+# The factor between two lams that are tried, where an estimate is cheap.
 FINE_FACTOR = 1.1
+# The same where an estimate is costly.
 COARSE_FACTOR = 2.0
 
 
@@ -60,6 +61,10 @@ class Search:
         low, high = target.loss.value_range or (0.0, 1.0)
         return self.lam_unit / (high - low)
 
+    def first_lam(self, target: Target) -> float:
+        """Catoni's lam is about the root of KL / m, and KL a few times the dimension."""
+        return self.unit(target) * min(math.sqrt(target.dim / self.m), 0.5)
+
     def estimate(
         self, target: Target, lam: float, points: Points, kl: float, found: Found, energy: float | None = None
     ) -> Estimate[Found]:
@@ -69,7 +74,7 @@ class Search:
         risks = (points.energy / mass - low) / (high - low)
         risk = finite_mean(risks) if energy is None else (energy / mass - low) / (high - low)
         if self.risk is not None:
-            some = slice(None, None, max(len(risks) // costs.least_batch(self.surrogate), 1))
+            some = slice(None, None, max(len(risks) // costs.min_batch(self.surrogate), 1))
             certified = self.risk(points.z[some].astype(np.float64))
             risk = certified if self.surrogate else risk + certified - finite_mean(risks[some])
         risk = min(max(risk, 0.0), 1.0)
@@ -114,17 +119,16 @@ def best_estimate(
 
 def _best(tried: list[Estimate[Found]]) -> Estimate[Found]:
     least = min(each.bound for each in tried)
-    return next(each for each in tried if each.bound <= _AS_GOOD * least)
+    return next(each for each in tried if each.bound <= _TIE_FACTOR * least)
 
 
 def _is_past_best(search: Search, tried: list[Estimate[Found]], unit: float) -> bool:
     lam, risk, kl, bound, _ = tried[-1]
     # KL only grows with lam, so one whose KL alone costs as much as the best bound ends the search.
-    if not risk > 0 or _AS_GOOD * bounds.seeger(0.0, kl, search.m, search.delta) >= min(
-        e.bound for e in tried
-    ):
+    best = min(each.bound for each in tried)
+    if not risk > 0 or _TIE_FACTOR * bounds.seeger(0.0, kl, search.m, search.delta) >= best:
         return True
     odds = min(bound, 1 - 1e-9) * (1 - risk) / (risk * max(1 - bound, 1e-9))
-    if lam / unit <= _PAST_CATONI * math.log(max(odds, 1.0)) + 1e-9 * (odds <= 1):
+    if lam / unit <= _CATONI_OVERSHOOT * math.log(max(odds, 1.0)) + 1e-9 * (odds <= 1):
         return False
     return not search.surrogate or lam >= _PATIENCE * _best(tried).lam

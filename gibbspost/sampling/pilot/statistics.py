@@ -6,44 +6,49 @@ import numpy as np
 
 from gibbspost.sampling.kernels.base import Points
 
-# Modes are sought along this many principal axes. Two normal ones are seen once they are 5 to 9 deviations
-# apart.
-_AXES = 3
-_TWO_POINTED = 1.5
+# Modes are sought along this many principal axes.
+_PRINCIPAL_AXES = 3
+# Of kurtosis less squared skewness. Two normal modes fall below it once they are 5 to 9 deviations apart.
+_BIMODAL_LIMIT = 1.5
 # A coordinate of the uniform law on a circle already has 1.5.
-_ON_A_CIRCLE = 1.2
+_BIMODAL_LIMIT_ON_CIRCLE = 1.2
 
 
-def next_rise(energy: np.ndarray, most: float, ess: float) -> float:
-    """The rise of lam, up to `most`, at which the finite-energy particles' relative ESS falls to `ess`.
+def next_rise(energy: np.ndarray, max_rise: float, ess: float) -> float:
+    """The rise of lam, up to `max_rise`, at which the relative ESS of finite energies falls to `ess`.
 
     The search is on a log scale, since a heavy-tailed loss can need rises of any size.
     """
     finite = energy[np.isfinite(energy)].astype(np.float64)
     if not finite.size:
-        return most
+        return max_rise
     finite -= finite.min()
 
     def holds(rise: float) -> bool:
         weights = np.exp(-rise * finite)
         return bool(weights.sum() ** 2 >= ess * len(finite) * (weights @ weights))
 
-    if holds(most):
-        return most
+    if holds(max_rise):
+        return max_rise
     # Normal energies would need this rise. Widen a bracket around it until the answer lies inside.
     spread = float(finite.std())
-    guess = math.sqrt(-math.log(ess)) / spread if 0 < spread < math.inf else most
-    low = high = math.log(min(guess, most))
+    guess = math.sqrt(-math.log(ess)) / spread if 0 < spread < math.inf else max_rise
+    low = high = math.log(min(guess, max_rise))
     reach = 0.15
     while not holds(math.exp(low)):
-        low, high, reach = low - reach, low, 2 * reach
+        high = low
+        low = low - reach
+        reach = 2 * reach
     while holds(math.exp(high)):
         low = high
-        high = min(high + reach, math.log(most) + 1e-9)
+        high = min(high + reach, math.log(max_rise) + 1e-9)
         reach = 2 * reach
     while high - low > 0.04:
         middle = (low + high) / 2
-        low, high = (middle, high) if holds(math.exp(middle)) else (low, middle)
+        if holds(math.exp(middle)):
+            low = middle
+        else:
+            high = middle
     return math.exp(low)
 
 
@@ -68,9 +73,9 @@ def has_modes(z: np.ndarray, *, scale_free: bool) -> bool:
     z = directions(z) if scale_free else z.astype(np.float64)
     spread = z.std(axis=0)
     z = (z - z.mean(axis=0))[:, spread > 0] / spread[spread > 0]
-    views = np.hstack([z, np.linalg.svd(z, full_matrices=False)[0][:, :_AXES] * math.sqrt(len(z))])
+    views = np.hstack([z, np.linalg.svd(z, full_matrices=False)[0][:, :_PRINCIPAL_AXES] * math.sqrt(len(z))])
     squares = views * views
-    limit = _ON_A_CIRCLE if scale_free and z.shape[1] == 2 else _TWO_POINTED
+    limit = _BIMODAL_LIMIT_ON_CIRCLE if scale_free and z.shape[1] == 2 else _BIMODAL_LIMIT
     return bool(((squares * squares).mean(axis=0) - (squares * views).mean(axis=0) ** 2 < limit).any())
 
 

@@ -22,8 +22,8 @@ Sections = dict[str, Arrays]
 Upgrade = Callable[[int, Sections, bool], Sections | None]
 
 FORMAT = 3
-_LEAST_SECONDS = 0.5
-_REST = 20  # Writing takes at most about one part in this many of the time.
+_MIN_SECONDS_BETWEEN_WRITES = 0.5
+_WAIT_PER_WRITE_TIME = 20  # So writing takes at most about a twentieth of the time.
 
 
 class Checkpoint:
@@ -115,7 +115,9 @@ class Checkpoint:
                         f"The checkpoint {self._path} could not be written: {error.strerror}. The run goes "
                         "on, but a restart may have to repeat its work."
                     )
-            self._due = time.monotonic() + max(_LEAST_SECONDS, _REST * (time.monotonic() - began))
+            self._due = time.monotonic() + max(
+                _MIN_SECONDS_BETWEEN_WRITES, _WAIT_PER_WRITE_TIME * (time.monotonic() - began)
+            )
 
 
 def _checksum(flat: Arrays) -> str:

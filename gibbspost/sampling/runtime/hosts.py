@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-Arrays = dict[str, np.ndarray]
+from gibbspost.sampling.plan import Arrays
 
 T = TypeVar("T")
 _DIFFERENT = "the hosts hold different data or options; every host must make the same call on all rows"
@@ -82,11 +82,9 @@ def first_hosts_copy(record: T) -> T:
 def _arrays_of(value: Any, path: str) -> Arrays:
     if isinstance(value, np.ndarray | float):
         return {path: np.asarray(value)}
-    parts = (
-        [_arrays_of(getattr(value, f.name), f"{path}{f.name}.") for f in fields(value)]
-        if is_dataclass(value)
-        else []
-    )
+    if not is_dataclass(value):
+        return {}
+    parts = [_arrays_of(getattr(value, f.name), f"{path}{f.name}.") for f in fields(value)]
     return {name: array for part in parts for name, array in part.items()}
 
 
@@ -94,11 +92,7 @@ def _with_arrays(value: Any, path: str, arrays: Arrays) -> Any:
     if path in arrays:
         return arrays[path] if isinstance(value, np.ndarray) else arrays[path].item()
     if is_dataclass(value) and not isinstance(value, type):
-        return replace(
-            value,
-            **{
-                f.name: _with_arrays(getattr(value, f.name), f"{path}{f.name}.", arrays)
-                for f in fields(value)
-            },
-        )
+        names = (f.name for f in fields(value))
+        new = {name: _with_arrays(getattr(value, name), f"{path}{name}.", arrays) for name in names}
+        return replace(value, **new)
     return value

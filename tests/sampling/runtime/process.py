@@ -91,7 +91,7 @@ def hosts():
     except ValueError as error:
         (FOLDER / f"refusal{INDEX}").write_text(str(error))
     fit(f"host{INDEX}")
-    checkpoint._LEAST_SECONDS = checkpoint._REST = 0
+    checkpoint._MIN_SECONDS_BETWEEN_WRITES = checkpoint._WAIT_PER_WRITE_TIME = 0
     watch_blocks(lambda first: os._exit(9) if INDEX == 1 and first > 0 else None)
     try:
         fit("never", checkpoint=FOLDER / "checkpoint")

@@ -14,8 +14,8 @@ from gibbspost.sampling.pilot.search import FINE_FACTOR, Estimate, best_estimate
 from gibbspost.sampling.pilot.state import FitRefusedError, Fitted, Pilot
 from gibbspost.sampling.plan import Tuning, unit_tuning
 
-# Other starts are tried in opposite pairs, so many of them at most.
-_MAX_PAIRS = 4
+# The probes for another mode start in opposite pairs.
+_MAX_RESTART_PAIRS = 4
 # Another fit is a mode that matters unless its log Z is this much lower.
 _NEGLIGIBLE_NATS = 6.0
 # A fit does not show how much slower a colder posterior is, or how its particles lag. So each nat that an
@@ -30,7 +30,9 @@ def fit(pilot: Pilot) -> Fitted:
     lam = pilot.goal.lam
     bound = math.nan
     if lam is None:
-        lam, _, _, bound, _ = best_lam(pilot, propagation)
+        best = best_lam(pilot, propagation)
+        lam = best.lam
+        bound = best.bound
     normal = propagation.at(lam)
     require_one_mode(pilot, propagation)
     name, tuning = walk_at(pilot, normal)
@@ -49,13 +51,12 @@ def _leads(pilot: Pilot) -> Leads:
 
 
 def propagation_of(pilot: Pilot) -> Propagation:
-    if not _leads(pilot).stakes.any():
+    leads = _leads(pilot)
+    if not leads.stakes.any():
         raise FitRefusedError("no row's loss depends on the parameters")
-    if largest(_leads(pilot).X) > _MAX_FEATURE:
+    if largest(leads.X) > _MAX_FEATURE:
         raise FitRefusedError("the prior's scale is too large for it")
-    return Propagation(
-        _leads(pilot), pilot.target.dim, pilot.target.scale_free, pilot.samplers.placement.spread
-    )
+    return Propagation(leads, pilot.target.dim, pilot.target.scale_free, pilot.samplers.placement.spread)
 
 
 def walk_at(pilot: Pilot, normal: Normal) -> tuple[str, Tuning]:
@@ -84,7 +85,7 @@ def best_lam(pilot: Pilot, propagation: Propagation) -> Estimate[None]:
     search = pilot.goal.search
     target = pilot.target
     assert search is not None
-    noise = np.random.default_rng(0).standard_normal((costs.least_batch(False), target.dim))
+    noise = np.random.default_rng(0).standard_normal((costs.min_batch(False), target.dim))
 
     def estimate(lam: float) -> Estimate[None]:
         pilot.report(lam)
@@ -97,9 +98,8 @@ def best_lam(pilot: Pilot, propagation: Propagation) -> Estimate[None]:
         found = search.estimate(target, lam, points, normal.kl, None, normal.energy)
         return found._replace(bound=min(found.bound * (1 + _PRICE_OF_COLD * lam / search.unit(target)), 1.0))
 
-    # Catoni's lam is about the root of KL / m. From a far warmer start, a fit can leave a class unlearned.
-    first = search.unit(target) * min(math.sqrt(target.dim / search.m), 0.5)
-    return best_estimate(search, target, estimate, first, FINE_FACTOR**2)
+    # From a far warmer start than this, a fit can leave a class unlearned.
+    return best_estimate(search, target, estimate, search.first_lam(target), FINE_FACTOR**2)
 
 
 def require_one_mode(pilot: Pilot, main: Propagation) -> None:
@@ -107,7 +107,7 @@ def require_one_mode(pilot: Pilot, main: Propagation) -> None:
     dim = pilot.target.dim
     end = main.normal
     level = next((normal for normal in main.visited if normal.kl > dim / 2 + 5), end)
-    pairs = min(int(costs.MOMENT / (16 * main.round_cost(level.lam))), _MAX_PAIRS)
+    pairs = min(int(costs.MOMENT / (16 * main.round_cost(level.lam))), _MAX_RESTART_PAIRS)
     directions = np.random.default_rng(0).standard_normal((pairs, dim))
     for direction in (*directions, *-directions):
         other = main.restarted(level, direction)

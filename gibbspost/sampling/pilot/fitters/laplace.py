@@ -18,13 +18,13 @@ from gibbspost.sampling.plan import DENSE, Tuning, unit_tuning
 
 # The mass is dense on at most this many leading coordinates, which takes 75 MB, and diagonal on the rest. A
 # linear model's coordinates fall in importance, so little is lost.
-_MAX_DENSE = 3072
+_MAX_DENSE_DIM = 3072
 # The search for the mode is restarted this many times under a better mass.
 ROUNDS = 3
-# Each ends where no whitened slope is above a hundredth, about as far in deviations from the mode.
-_DESCENT = {"maxiter": 40, "maxfun": 80, "gtol": 0.01, "ftol": 0}
+# L-BFGS ends where no whitened slope is above a hundredth, about as far in deviations from the mode.
+_OPTIONS = {"maxiter": 40, "maxfun": 80, "gtol": 0.01, "ftol": 0}
 # With several classes the dense mass leaves out the rows of least curvature, which have this share of it.
-_LEFT_OUT = 0.01
+_LEFT_OUT_CURVATURE = 0.01
 
 
 def fit(pilot: Pilot) -> Fitted:
@@ -39,12 +39,8 @@ def fit(pilot: Pilot) -> Fitted:
     rough = None if pilot.goal.lam else mean_field.first_fit(pilot)
     lam = rough.lam if rough else pilot.goal.lam or 0.0
     longest = math.inf if pilot.target.dim > DENSE else None
-    return Fitted(
-        lam,
-        of_linear_scores(kernel, lam),
-        bound=rough.bound if rough else math.nan,
-        max_squared_length=longest,
-    )
+    bound = rough.bound if rough else math.nan
+    return Fitted(lam, of_linear_scores(kernel, lam), bound=bound, max_squared_length=longest)
 
 
 def descend(sampler: FittedHMC, tuning: Tuning, z: np.ndarray) -> tuple[np.ndarray, float]:
@@ -55,7 +51,7 @@ def descend(sampler: FittedHMC, tuning: Tuning, z: np.ndarray) -> tuple[np.ndarr
         value, gradient = sampler.potential(around.colour(u[None]), float(tuning.lam))
         return (float(value[0]) if np.isfinite(value[0]) else math.inf), tuning.pull_back(np, gradient)[0]
 
-    found = optimize.minimize(potential, np.zeros(len(z)), jac=True, method="L-BFGS-B", options=_DESCENT)
+    found = optimize.minimize(potential, np.zeros(len(z)), jac=True, method="L-BFGS-B", options=_OPTIONS)
     return around.colour(found.x[None])[0], float(found.fun)
 
 
@@ -66,7 +62,7 @@ def of_linear_scores(sampler: FittedHMC, lam: float) -> Tuning:
     for _ in range(ROUNDS):
         tuning = tuning._replace(scale=_diagonal(target, tuning) ** -0.5)
         tuning = tuning._replace(center=descend(sampler, tuning, tuning.center)[0])
-    dense = min(target.dim, _MAX_DENSE // target.outputs * target.outputs)
+    dense = min(target.dim, _MAX_DENSE_DIM // target.outputs * target.outputs)
     factor = root_of_inverse(_leading_block(target, tuning, dense, sampler.placement.check))
     tuning = tuning._replace(factor=factor, scale=_diagonal(target, tuning)[dense:] ** -0.5)
     return tuning._replace(center=descend(sampler, tuning, tuning.center)[0])
@@ -115,7 +111,7 @@ def _leading_block(target: Target, tuning: Tuning, dense: int, check: Callable[[
     sizes = np.maximum(c - p**2, 0).sum(axis=1)
     outputs = target.outputs
     order = np.argsort(sizes)
-    kept = np.sort(order[np.cumsum(sizes[order]) > _LEFT_OUT * sizes.sum() * (outputs > 1)])
+    kept = np.sort(order[np.cumsum(sizes[order]) > _LEFT_OUT_CURVATURE * sizes.sum() * (outputs > 1)])
     precision = np.eye(dense)
     for start in range(0, len(kept), BLOCK_ROWS):
         check()

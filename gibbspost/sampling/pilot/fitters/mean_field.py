@@ -27,6 +27,8 @@ _STEPS = 1500
 _STEPS_PER_CALL = 50
 # Adam's first rate, in the prior's standard deviations. It falls to 0 along a cosine.
 _LEARNING_RATE = 0.05
+_ADAM_BETA1 = 0.9
+_ADAM_BETA2 = 0.999
 # The fit starts this much narrower than the prior, since at its width the signal is lost in the noise.
 _FIRST_SCALE = 0.3
 
@@ -64,9 +66,8 @@ def optimised(
     draws = sampler.target.draw_prior(rng, 64)
     low, middle, high = np.quantile(draws, [0.16, 0.5, 0.84], axis=0)
     unit = (high - low) / 2 if target.has_users_prior else np.ones(target.dim)
-    center = middle + _FIRST_SCALE * (draws[0] - middle)
-    scale = _FIRST_SCALE * unit
-    center, scale = (center, scale) if start is None else (start.center, start.scale)
+    center = middle + _FIRST_SCALE * (draws[0] - middle) if start is None else start.center
+    scale = _FIRST_SCALE * unit if start is None else start.scale
     flat, weights = sampler.target.flat_rows()
     with sampler.settings():
         position = jnp.asarray([center / unit, np.log(scale / unit)], target.dtype)
@@ -105,12 +106,12 @@ def _cast(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return values.astype(dtype, copy=False) if values.dtype.kind == "f" else values
 
 
-def _adam(state: _State, gradient: Array, rate: Array, decays: tuple[float, float] = (0.9, 0.999)) -> _State:
+def _adam(state: _State, gradient: Array, rate: Array) -> _State:
     """One step of Kingma and Ba's (2015) optimiser."""
     steps = state.steps + 1
-    first = decays[0] * state.first_moment + (1 - decays[0]) * gradient
-    second = decays[1] * state.second_moment + (1 - decays[1]) * gradient**2
-    change = first / (1 - decays[0] ** steps) / (jnp.sqrt(second / (1 - decays[1] ** steps)) + 1e-8)
+    first = _ADAM_BETA1 * state.first_moment + (1 - _ADAM_BETA1) * gradient
+    second = _ADAM_BETA2 * state.second_moment + (1 - _ADAM_BETA2) * gradient**2
+    change = first / (1 - _ADAM_BETA1**steps) / (jnp.sqrt(second / (1 - _ADAM_BETA2**steps)) + 1e-8)
     return _State(state.position - rate * change, first, second, steps, state.width)
 
 

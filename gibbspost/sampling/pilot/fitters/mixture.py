@@ -29,11 +29,11 @@ _MIN_MASS = 1e-4
 _RARE_SHARE = 0.005
 # This share of the weight is spread evenly over the first mixture's parts, whatever their masses seem to be.
 _DEFENSIVE_SHARE = 0.15
-# The mixture is refitted up to so many times, each after so many moves, until its draws have this ESS.
-_REFITS = 4
-_MOVES = 16
-_GOOD_ESS = 0.5
-# The usual error of the climb's log Z is below so many nats.
+_MAX_REFITS = 4
+_MOVES_PER_REFIT = 16
+# Refitting ends once the mixture's draws have this relative ESS.
+_TARGET_ESS = 0.5
+# The error of the climb's log Z is usually below this many nats.
 _CLIMB_ERROR = 1.0
 
 
@@ -65,12 +65,12 @@ def fit(pilot: Pilot) -> Fitted:
 
     tuning = first.into(unit_tuning(target).at(lam))
     visited = z[:0]
-    for refits_left in reversed(range(1 + _REFITS * (target.dim <= DENSE))):
+    for refits_left in reversed(range(1 + _MAX_REFITS * (target.dim <= DENSE))):
         pilot.report(lam)
         tuning, fresh = _explored(kernel, tuning, z, rng)
         z = fresh[-len(z) :]
         log_z, ess = _quality(kernel, tuning, fresh, rng)
-        if ess >= _GOOD_ESS or not refits_left:
+        if ess >= _TARGET_ESS or not refits_left:
             break
         visited = np.vstack([visited[-len(fresh) :], fresh])
         tuning = _refined(Mixture.held_by(tuning), visited, rng).joined(first, _DEFENSIVE_SHARE).into(tuning)
@@ -99,16 +99,16 @@ def _optima_below(kernel: MixtureHMC, rungs: list[Rung], rng: np.random.Generato
 
 
 def _optima(
-    kernel: MixtureHMC, lam: float, prior: np.ndarray, starts: np.ndarray, most: int
+    kernel: MixtureHMC, lam: float, prior: np.ndarray, starts: np.ndarray, max_count: int
 ) -> list[Optimum]:
-    """Those that matter among the `most` lowest. Draws of the `prior` give each coordinate its scale."""
+    """Those that matter among the `max_count` lowest. Draws of the `prior` scale each coordinate."""
 
     def potential(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         energy, log_prior, gradient = kernel.values(z, lam)
         return lam * energy - log_prior, gradient
 
     low, high = np.quantile(prior, special.ndtr([-1, 1]), axis=0)
-    optima = find_optima(potential, starts, (high - low) / 2, most)
+    optima = find_optima(potential, starts, (high - low) / 2, max_count)
     heaviest = max((each.log_mass for each in optima), default=0.0)
     heavy = [each for each in optima if each.log_mass > heaviest + math.log(_MIN_MASS)]
     return [
@@ -167,7 +167,7 @@ def _explored(
 ) -> tuple[Tuning, np.ndarray]:
     """(the tuning with its step adapted, the points after each of some moves)."""
     visited = []
-    for _ in range(_MOVES):
+    for _ in range(_MOVES_PER_REFIT):
         points = kernel.move(z, tuning, [rng])
         z = points.z
         tuning = kernel.adapt(tuning, z, float(points.acceptance.mean()), rng)
@@ -207,7 +207,7 @@ def _refined(mixture: Mixture, z: np.ndarray, rng: np.random.Generator) -> Mixtu
         labels[parents == parent] = len(shapes) + ((own[:, None] - seeds) ** 2).sum(axis=2).argmin(axis=1)
         shapes += [mixture.factors[parent]] * len(seeds)
     factors = np.array(shapes)
-    for _ in range(_MOVES // 2):
+    for _ in range(_MOVES_PER_REFIT // 2):
         counts = np.bincount(labels, minlength=len(factors))
         kept = np.flatnonzero(counts >= min(2 * mixture.dim + 8, counts.max()))
         centers = np.array([z[labels == part].mean(axis=0) for part in kept])

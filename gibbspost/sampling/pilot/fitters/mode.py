@@ -18,7 +18,7 @@ from gibbspost.sampling.pilot.state import FitRefusedError, Fitted, Pilot
 from gibbspost.sampling.pilot.statistics import has_modes
 from gibbspost.sampling.plan import Tuning
 
-# So many of the climb's particles descend on all rows. All must end within one deviation of the fit's centre.
+# From the climb's particles, on all rows. All must end within one deviation of the fit's centre.
 _DESCENTS = 12
 
 

@@ -11,7 +11,7 @@ import numpy as np
 Potential = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 _MAX_ITERATIONS = 200
-_MEMORY = 8
+_LBFGS_MEMORY = 8
 # A descent has arrived when its next step promises less than this many nats.
 _TOLERANCE = 1e-6
 # In units of the prior's, a curvature below this is a ridge's or a saddle's. The fit gets this much there.
@@ -41,8 +41,8 @@ class Optimum(NamedTuple):
         return volume + len(self.center) / 2 * math.log(2 * math.pi) - self.height
 
 
-def find_optima(potential: Potential, starts: np.ndarray, scale: np.ndarray, most: int) -> list[Optimum]:
-    """The `most` lowest distinct optima below the `starts`. `scale` is each coordinate's in the prior."""
+def find_optima(potential: Potential, starts: np.ndarray, scale: np.ndarray, max_count: int) -> list[Optimum]:
+    """The lowest distinct optima below the `starts`. `scale` is each coordinate's in the prior."""
 
     def scaled(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         heights, gradients = potential(x * scale)
@@ -53,7 +53,7 @@ def find_optima(potential: Potential, starts: np.ndarray, scale: np.ndarray, mos
     left = np.ones(len(ends), bool)
     optima: list[Optimum] = []
     for index in np.argsort(heights):
-        if not left[index] or len(optima) == most:
+        if not left[index] or len(optima) == max_count:
             continue
         steps = 1e-5 * np.minimum(1, (1 + np.abs(ends[index] * scale)) / scale)
         gradients = scaled(ends[index] + np.vstack([np.diag(steps), -np.diag(steps)]))[1]
@@ -85,14 +85,14 @@ def _descend(potential: Potential, x: np.ndarray) -> tuple[np.ndarray, np.ndarra
     height, gradient = potential(x)
     inverse_curvature = 1 / np.maximum(np.linalg.norm(gradient, axis=1), 1)
     length = np.ones(len(x))
-    history: deque[tuple[np.ndarray, ...]] = deque(maxlen=_MEMORY)
+    history: deque[tuple[np.ndarray, ...]] = deque(maxlen=_LBFGS_MEMORY)
     ends = []
     heights = []
     for _ in range(_MAX_ITERATIONS):
         direction = _direction(gradient, inverse_curvature, history)
         promised = -_dot(gradient, direction)
         # Only a descent that has measured a curvature knows what is left. At a kink its steps shrink instead.
-        arrived = (length * promised < _TOLERANCE) & np.isfinite(height) & (len(history) == _MEMORY)
+        arrived = (length * promised < _TOLERANCE) & np.isfinite(height) & (len(history) == _LBFGS_MEMORY)
         ends.append(x[arrived])
         heights.append(height[arrived])
         going = ~arrived & np.isfinite(height)
@@ -101,7 +101,7 @@ def _descend(potential: Potential, x: np.ndarray) -> tuple[np.ndarray, np.ndarra
         if not going.all():
             state = (x, height, gradient, inverse_curvature, length, direction, promised)
             x, height, gradient, inverse_curvature, length, direction, promised = (a[going] for a in state)
-            history = deque((tuple(a[going] for a in entry) for entry in history), _MEMORY)
+            history = deque((tuple(a[going] for a in entry) for entry in history), _LBFGS_MEMORY)
         step = length[:, None] * direction
         new_height, new_gradient = potential(x + step)
         accept = new_height <= height - 1e-4 * length * promised

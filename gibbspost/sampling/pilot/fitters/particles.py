@@ -1,12 +1,10 @@
 """The fit that the pilot's sampler has made to its particles, at the end of a climb from the prior."""
 
-import numpy as np
-
 from gibbspost.sampling.pilot.state import FitRefusedError, Fitted, Pilot
 from gibbspost.sampling.pilot.statistics import has_modes
 
-# Where moves need longer than this to forget, the energy is too rough for the particles to give a fit.
-_MAX_TIME = 10.0
+# With slower moves, the energy is too rough for the particles to give a fit.
+_MAX_AUTOCORRELATION_TIME = 10.0
 
 
 def fit(pilot: Pilot) -> Fitted:
@@ -14,12 +12,10 @@ def fit(pilot: Pilot) -> Fitted:
     scale_free = pilot.target.scale_free
     if saw_modes or any(has_modes(rung.points.z, scale_free=scale_free) for rung in rungs if rung.share == 1):
         raise FitRefusedError("the pilot saw several modes")
-    if rungs[-1].time > _MAX_TIME:
+    if rungs[-1].time > _MAX_AUTOCORRELATION_TIME:
         raise FitRefusedError("the posterior is too cold for one")
     sampler = pilot.samplers[pilot.sampler]
-    tuning = rungs[-1].tuning
-    if not sampler.follows_force:
-        tuning = tuning._replace(leapfrog_steps=np.zeros_like(tuning.leapfrog_steps))
+    tuning = rungs[-1].tuning if sampler.follows_force else rungs[-1].tuning.without_leapfrog()
     return Fitted(
         rungs[-1].lam, tuning, "fitted_hmc" if sampler.on_jax else pilot.sampler, bound, rungs=rungs
     )

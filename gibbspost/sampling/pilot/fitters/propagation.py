@@ -17,20 +17,21 @@ from gibbspost.sampling import costs
 from gibbspost.sampling.fit import Fit
 from gibbspost.sampling.leads import Leads
 
-# A round takes this share of its step, or less if a variance would grow by more than the second factor.
+# A round takes this share of its step.
 _DAMPING = 0.7
+# It takes less if a variance would grow by more than this factor.
 _MAX_WIDENING = 2.0
 # On the way to a colder posterior, each round multiplies lam by this.
-_GROWTH = 1.5
-# Rounds end when one moves the fit by less than this KL for each parameter, or after so many.
-_SETTLED = 1e-3
+_LAM_GROWTH = 1.5
+# Rounds end when one moves the fit by less than this KL for each parameter.
+_KL_TOLERANCE = 1e-3
 _MAX_ROUNDS = 12
-# Beyond so many standard deviations from 0, a lead's site is nothing.
-_FAR = 5.0
+# A lead that is more standard deviations from 0 than this has no site.
+_MAX_SITE_DISTANCE = 5.0
 # A fit on the sphere sees one hemisphere, so no direction's deviation may be a wider angle than this.
 _MAX_TANGENT = 0.3
 # Gauss-Hermite nodes, for the part that a row's leads have in common.
-_NODES = 7
+_QUADRATURE_NODES = 7
 
 
 class Normal(NamedTuple):
@@ -78,14 +79,15 @@ class Propagation:
         last = math.inf
         pace = _DAMPING
         for _ in range(_MAX_ROUNDS):
-            if (change := self._round(lam, pace, rough=rough)) < _SETTLED * (5 if rough else 1):
+            if (change := self._round(lam, pace, rough=rough)) < _KL_TOLERANCE * (5 if rough else 1):
                 break
-            last, pace = change, pace if change < last else max(pace / 2, _DAMPING / 4)  # It overshoots.
+            pace = pace if change < last else max(pace / 2, _DAMPING / 4)  # It overshoots.
+            last = change
         self.visited.append(self.normal)
         return self.normal
 
     def _approach(self, lam: float) -> None:
-        while (level := max(_GROWTH * self.normal.lam, 10 / self._mass)) < lam:
+        while (level := max(_LAM_GROWTH * self.normal.lam, 10 / self._mass)) < lam:
             self._round(level)
             self.visited.append(self.normal)
 
@@ -105,7 +107,7 @@ class Propagation:
             gap = self.normal.center - other.center
             if gap @ other.precision @ gap < len(gap) + 2:
                 return True
-            if self._round(other.lam) < _SETTLED:
+            if self._round(other.lam) < _KL_TOLERANCE:
                 break
         return False
 
@@ -165,7 +167,7 @@ def _chance_of_right(place: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     if place.shape[1] == 1:
         density = np.exp(-(place**2) / 2) / math.sqrt(2 * math.pi)
         return special.ndtr(place), density, -place * density
-    nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(_QUADRATURE_NODES)
     given = math.sqrt(2) * place + nodes[:, None, None]
     above = special.ndtr(given)
     right = (weights / weights.sum())[:, None, None] * above.prod(axis=2, keepdims=True)
@@ -181,18 +183,18 @@ def _matched(rows: Leads, sites: np.ndarray, normal: Normal, lam: float) -> tupl
     """
     means, variances = rows.moments(normal.center, normal.factor)
     distances = (means / np.sqrt(variances)).min(axis=1)
-    energy = float(rows.stakes[distances <= -_FAR].sum(dtype=float))
-    near = np.flatnonzero(np.abs(distances) < _FAR)
+    energy = float(rows.stakes[distances <= -_MAX_SITE_DISTANCE].sum(dtype=float))
+    near = np.flatnonzero(np.abs(distances) < _MAX_SITE_DISTANCE)
     old_precision, old_shift = sites[:, near].astype(np.float64)
     rows = rows.take(near)
     variances = variances[near].astype(np.float64)
-    means = np.minimum(means[near], 2 * _FAR * np.sqrt(variances))
+    means = np.minimum(means[near], 2 * _MAX_SITE_DISTANCE * np.sqrt(variances))
 
     # The cavity is the fit without the lead's own site.
     cavity_variance = variances / np.maximum(1 - old_precision * variances, 0.3)
     cavity_mean = means + cavity_variance * (old_precision * means - old_shift)
     deviation = np.sqrt(cavity_variance)
-    place = np.clip(cavity_mean / deviation, -_FAR, 2 * _FAR)
+    place = np.clip(cavity_mean / deviation, -_MAX_SITE_DISTANCE, 2 * _MAX_SITE_DISTANCE)
     right, first, second = _chance_of_right(place)
     rise = np.minimum(lam * rows.stakes[:, None], 30.0).astype(np.float64)
     lifted = np.expm1(rise) * right

@@ -54,8 +54,6 @@ def searched(
         fits.append(fit_at(lam, min(fits, key=lambda fit: abs(math.log(fit.lam / lam)), default=None)))
         return search.estimate(target, lam, *judge(pilot, fits[-1]), fits[-1])
 
-    # Catoni's lam is about the root of KL / m, and KL a few times the dimension.
-    first = search.unit(target) * min(math.sqrt(target.dim / search.m), 0.5)
     factor = FINE_FACTOR**2 if target.size * target.dim < costs.HUGE else COARSE_FACTOR
-    best = best_estimate(search, target, estimate, first, factor)
+    best = best_estimate(search, target, estimate, search.first_lam(target), factor)
     return Fitted(best.lam, best.found, bound=best.bound)

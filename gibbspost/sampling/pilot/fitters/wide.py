@@ -12,7 +12,7 @@ from gibbspost.sampling.pilot.state import Fitted, Pilot
 from gibbspost.sampling.plan import Tuning, unit_tuning
 
 # The pilot's particles lag behind the chains', so they suit a lam that is lower by about this factor.
-_LAG = 1.5
+_LAG_FACTOR = 1.5
 
 
 def fit(pilot: Pilot) -> Fitted:
@@ -25,7 +25,7 @@ def fit(pilot: Pilot) -> Fitted:
             spread = mean_spread(kernel.on_device, *np.split(target.draw_prior(pilot.rng, 16), 2))
         tuning = tuning._replace(width=tuning.width * np.asarray(spread))
     found = searched(pilot, lambda lam, _: tuning.at(lam), _crossed)
-    lam = found.lam if pilot.goal.search is None else _LAG * found.lam
+    lam = found.lam if pilot.goal.search is None else _LAG_FACTOR * found.lam
     return Fitted(lam, tuning.at(lam), bound=found.bound, max_squared_length=math.inf)
 
 
