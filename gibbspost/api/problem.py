@@ -15,9 +15,10 @@ from gibbspost.data import Dataset, Prepared, Rows, read, require_memory
 from gibbspost.migrations.checkpoints import has_other_coordinates
 from gibbspost.models.base import ModelSpec, score_count
 from gibbspost.models.losses.loss import Loss, data_task, has_users_code, settle_task
+from gibbspost.models.make_target import make_target
 from gibbspost.models.quantiles import rough_quantiles
 from gibbspost.models.scoring.ensemble import names_classes
-from gibbspost.models.target import Target, make_target
+from gibbspost.models.target import Target
 from gibbspost.records.setup import Setup, Training
 from gibbspost.sampling.options import USUAL_PARTICLES, Run
 from gibbspost.sampling.pilot.search import Search

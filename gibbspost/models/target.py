@@ -1,34 +1,29 @@
 """The one interface through which every model reaches the sampler. Only methods that trace import JAX."""
 
-import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
-from gibbspost.data import Rows
 from gibbspost.data.sparse import Matrix
-from gibbspost.models.base import Predictor, StandardNormal
-from gibbspost.models.factored import Factored, largest
-from gibbspost.models.families.linear_scores import LinearPredictor, LinearScorer
+from gibbspost.models.base import StandardNormal
+from gibbspost.models.blocks import in_blocks, no_weights, padded
+from gibbspost.models.factored import Factored
+from gibbspost.models.families.linear_scores import LinearScorer
 from gibbspost.models.losses import ranking
 from gibbspost.models.losses.costs import smoothed_costs, stakes_of
-from gibbspost.models.losses.loss import Loss, has_users_code, loss_targets, margins, takes_width
+from gibbspost.models.losses.loss import Loss, has_users_code, margins, takes_width
 
 Array = Any  # One of JAX's.
 
 # Rows are processed in blocks of about this many, which bounds the memory that a batch of particles needs.
 BLOCK_ROWS = 1024
-# With one linear score a row there is little to hold, and slicing out fewer blocks is faster.
-_LINEAR_BLOCKS = 8
 # The rows on which a user's loss is tried before a run. Every block has at least so many.
 TRIAL_ROWS = 16
 # A ranking's histogram has bins of this many of a row's smoothing widths.
 _PAIR_WIDTH = 0.7
-# float32 holds numbers up to this size, and down to its inverse, with room for their sums and products.
-_SINGLE_RANGE = 1e30
 
 
 @dataclass(frozen=True)
@@ -67,7 +62,7 @@ class Target:
         key = (self.prior, self.scorer, self.behaviour or self.loss, self.scale_free)
         parts = (self.prior, self.scorer, self.loss, self.scale_free, self.behaviour)
         rows = {
-            name: _padded(np.asarray(values.astype(self.dtype)), *self.weights.shape)
+            name: padded(np.asarray(values.astype(self.dtype)), *self.weights.shape)
             if isinstance(values, Factored)
             else values
             for name, values in self.rows.items()
@@ -203,10 +198,8 @@ class Target:
     def subsampled(self, chosen: np.ndarray) -> "Target":
         """The target on some of its rows, which then weigh as much as all did."""
         rows, weights = self.flat_rows(chosen)
-        blocks = {
-            name: _in_blocks(values, self.dtype, self.weights.shape[1]) for name, values in rows.items()
-        }
-        part = replace(self, sparse_rows=None, rows=blocks, weights=_no_weights(blocks, self.dtype))
+        blocks = {name: in_blocks(values, self.dtype, self.weights.shape[1]) for name, values in rows.items()}
+        part = replace(self, sparse_rows=None, rows=blocks, weights=no_weights(blocks, self.dtype))
         return part.reweighted(weights * (self.weights.sum(dtype=float) / weights.sum(dtype=float)))
 
     def energy(self, z: Array) -> Array:
@@ -370,99 +363,3 @@ def register_pytree() -> None:
     import jax
 
     jax.tree_util.register_pytree_node_class(Target)
-
-
-def _in_blocks(values: np.ndarray, dtype: Any, block_rows: int) -> np.ndarray:
-    """blocks × ... × rows. Sizes are rounded up, so that similar numbers of rows share compiled code."""
-    blocks = max(1, round(len(values) / block_rows))
-    size = 16 * math.ceil(len(values) / blocks / 16)
-    return _padded(values.astype(dtype if values.dtype.kind == "f" else np.int32), blocks, size)
-
-
-def _padded(values: np.ndarray, blocks: int, size: int) -> np.ndarray:
-    padding = np.repeat(values[:1], blocks * size - len(values), axis=0)
-    stacked = np.concatenate([values, padding]).reshape(blocks, size, *values.shape[1:])
-    return np.ascontiguousarray(np.moveaxis(stacked, 1, -1))
-
-
-def _no_weights(blocks: dict[str, np.ndarray], dtype: Any) -> np.ndarray:
-    return np.zeros((len(blocks["y"]), blocks["y"].shape[-1]), dtype)
-
-
-def _require_single(name: str, values: np.ndarray) -> None:
-    """Beyond float32's range every value would become 0, or some infinite."""
-    size = largest(values)
-    if size and not 1 / _SINGLE_RANGE < size < _SINGLE_RANGE:
-        raise ValueError(
-            f"{name} is at most {size:.3g} in size, and this loss is sampled in float32, which needs that "
-            f"to lie between {1 / _SINGLE_RANGE:g} and {_SINGLE_RANGE:g}; rescale it"
-        )
-
-
-def make_target(predictor: Predictor, loss: Loss, data: Rows) -> Target:
-    """The target of `predictor` under `loss` on these rows.
-
-    Error rates of the built-in models are sampled in float32, and everything else in float64.
-    """
-    data = data.with_stand_ins()
-    prior, scorer, rows = predictor.target_parts(data.X)
-    rows = {**rows, "y": loss_targets(loss, data.y)}
-    scale_free = predictor.is_linear and loss.kind.is_stepped and "offset" not in rows
-    dtype = np.float32 if loss.kind.is_chance and isinstance(prior, StandardNormal) else np.float64
-    if dtype == np.float32:
-        _require_single("sample_weight", data.energy_weights)
-        if predictor.is_linear:
-            _require_single("prior_scale times a row's features", rows["X"])
-    block_rows = BLOCK_ROWS * (_LINEAR_BLOCKS if scorer == LinearScorer(1) else 1)
-    # Only the 0-1 loss has moves that read sparse rows.
-    is_stepped = loss.kind.is_stepped
-    blocks = {
-        name: values
-        if is_stepped and isinstance(values, Factored)
-        else _in_blocks(np.asarray(values), dtype, block_rows)
-        for name, values in rows.items()
-    }
-    target = Target(blocks, _no_weights(blocks, dtype), prior, scorer, loss, scale_free)
-    target = target.reweighted(data.energy_weights)
-    if isinstance(predictor, LinearPredictor) and not isinstance(rows["X"], Factored):
-        target = replace(target, sparse_rows=partial(predictor.sparse_design, data.X))
-    return _with_behaviour(target) if target.is_users else target
-
-
-def _with_behaviour(target: Target) -> Target:
-    import jax
-    import jax.numpy as jnp
-
-    from gibbspost.models.user.behaviour import behaviour, behaviour_if_differentiable
-    from gibbspost.models.user.functions import precision
-
-    register_pytree()
-
-    def values(target: Target, z: Array) -> Any:
-        rows = jax.tree.map(lambda values: values[0, ..., :TRIAL_ROWS], target.rows)
-        trials = target.trial_losses(z, rows) if callable(target.loss.fn) else ()
-        guide, losses = target.surrogate(z, rows, jnp.ones(TRIAL_ROWS))
-        return guide, (losses, trials, target.scorer(z, rows))
-
-    def force(target: Target, z: Array) -> Any:
-        """A custom derivative shows only here."""
-        rows = jax.tree.map(lambda values: values[0, ..., :1], target.rows)
-        return jax.grad(lambda at: target.surrogate(at, rows, jnp.ones(1))[0].sum().astype(float))(z)
-
-    loss = target.loss
-    point = np.zeros((1, target.dim), target.dtype)
-    key: tuple[Hashable, ...] = (
-        loss.kind.name,
-        loss.task,
-        loss.value_range,
-        loss.kind.tau,
-        loss.kind.costs,
-        loss.steer is None,
-        target.is_smoothed,
-    )
-    with precision(target.dtype == np.float64):
-        key += (behaviour(values, target, point), behaviour_if_differentiable(force, target, point))
-        if target.has_users_prior:
-            user = target.prior.with_behaviour()
-            target = replace(target, prior=user, scorer=user)
-    return replace(target, behaviour=key)

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from gibbspost._support.limits import require_draws
+from gibbspost.models.make_target import make_target
 from gibbspost.models.scoring.ensemble import Ensemble
-from gibbspost.models.target import Target, make_target
+from gibbspost.models.target import Target
 from gibbspost.records import assembly
 from gibbspost.records.path import rung_below
 from gibbspost.records.posterior import ParticlesRecord, PosteriorRecord

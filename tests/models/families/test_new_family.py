@@ -91,7 +91,7 @@ import sys
 import numpy as np
 import gibbspost as gp
 from gibbspost.data import prepare, read
-from gibbspost.models.target import make_target
+from gibbspost.models.make_target import make_target
 
 X = np.random.default_rng(0).standard_normal((60, 2))
 loss = gp.Loss("zero_one", task="binary")
