@@ -14,6 +14,7 @@ SLOW = (
     "tests/api/test_numpyro_bridge.py",
     "tests/api/test_verify.py",
     "tests/calibration/",
+    "tests/data/test_sparse.py",
     "tests/learners/test_learner_certificates.py",
     "tests/learners/test_learner_conventions.py",
     "tests/models/priors/",

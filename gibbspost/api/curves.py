@@ -50,7 +50,7 @@ def compare_curves(
     unseen = None if test is None else replace(read(test[0], like=setup.schema), groups=test[1])
     # A checkpoint keeps the sweep's test risks.
     run.checkpoint.claim(run.section("test"), str(unseen and unseen.fingerprint))
-    held = unseen and Rows(setup.schema.encode(unseen.table), unseen.y, groups=unseen.groups)
+    held = None if unseen is None else Rows(setup.schema.encode(unseen.table), unseen.y, groups=unseen.groups)
     began = time.perf_counter()
     record = sweep_problem(problem, lams[-1], lambda _: np.array(lams), run, held)
     seconds_each = (time.perf_counter() - began) / len(lams)

@@ -86,14 +86,17 @@ def as_matrix(X: Any, width: int | None = None) -> Matrix:
 
 
 def _by_entries(X: Any, width: int | None) -> SparseRows:
+    """Entries in one place are summed in their stored order, which rounds as SciPy's `toarray` does."""
     _require_shape(X.shape[0], X.shape[1], width)
-    csr = X.tocsr(copy=True)
-    csr.sum_duplicates()
-    csr.eliminate_zeros()
-    values = _to_float(csr.data)
-    for place in np.flatnonzero(~np.isfinite(values))[:1]:
-        _refuse_value(values[place], int(np.searchsorted(csr.indptr, place, "right")) - 1, csr.indices[place])
-    return SparseRows(values, csr.indices, csr.indptr, X.shape[1])
+    given = X.tocoo()
+    places, shared = np.unique(given.row.astype(np.int64) * X.shape[1] + given.col, return_inverse=True)
+    sums = np.zeros(len(places), given.dtype)
+    np.add.at(sums, shared, given.data)
+    values = _to_float(sums[sums != 0])
+    rows, columns = np.divmod(places[sums != 0], X.shape[1])
+    for bad in np.flatnonzero(~np.isfinite(values))[:1]:
+        _refuse_value(values[bad], rows[bad], columns[bad])
+    return SparseRows(values, columns, np.searchsorted(rows, np.arange(X.shape[0] + 1)), X.shape[1])
 
 
 def _require_shape(rows: int, columns: int, width: int | None) -> None:

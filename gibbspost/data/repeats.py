@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from .rows import Rows
+from .sparse import beside
 
 # A few copies may be true atoms, such as a default record, or come with the data: svmguide1 has 2.5%.
 MATERIAL_SHARE = 0.05
@@ -126,7 +127,7 @@ def find_copies(rows: Rows, *, regression: bool) -> tuple[Rows, np.ndarray]:
 
     Only groups need be independent. A regression's rows may be replicates, so its target is compared too.
     """
-    whole = np.column_stack([rows.X, rows.y]) if regression else rows.X
+    whole = beside(rows.X, rows.y) if regression else rows.X
     hashes = row_hashes(whole)
     if rows.groups is not None:
         pairs = np.column_stack([hashes, rows.groups.astype(np.uint64)])

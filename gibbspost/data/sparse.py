@@ -14,6 +14,7 @@ MIN_SIZE = 1 << 22
 MAX_DENSITY = 0.15
 # A fit holds square matrices of the columns, so a wider matrix would save little.
 MAX_COLUMNS = 4096
+_FOLDED_COLUMNS = 256
 _BLOCK_SIZE = 1 << 17
 
 
@@ -51,7 +52,7 @@ class SparseRows:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         what = f"A sparse {len(self):,} × {self.width:,} matrix, made dense for this model or loss,"
-        require_memory(8 * len(self) * self.width, what, "Pass fewer rows, or use Linear with the 0-1 loss")
+        require_memory(8 * len(self) * self.width, what, "Pass fewer rows; new ones can go in batches")
         return np.asarray(self.csr.toarray(), dtype)
 
 
@@ -60,9 +61,10 @@ Matrix = Any
 
 
 def is_worth_holding_sparse(shape: tuple[int, ...], entries: int) -> bool:
+    """The rows must outnumber the columns, so that a full basis serves them and an intercept."""
     rows, columns = shape
     size = rows * columns
-    return size >= MIN_SIZE and entries <= MAX_DENSITY * size and columns <= min(rows, MAX_COLUMNS)
+    return size >= MIN_SIZE and entries <= MAX_DENSITY * size and columns <= min(rows - 1, MAX_COLUMNS)
 
 
 def held(X: Matrix, *, sparse: bool) -> Matrix:
@@ -101,9 +103,19 @@ def folded(X: Any) -> SparseRows:
     from scipy import sparse
 
     coo = X.tocoo()
-    width = min(X.shape[1], MAX_COLUMNS)
+    width = min(X.shape[1], _FOLDED_COLUMNS)
     entries = np.nan_to_num(coo.data.astype(float)), (coo.row, coo.col % width)
     return SparseRows.of(sparse.csr_array(entries, shape=(X.shape[0], width)))
+
+
+def beside(X: Matrix, columns: np.ndarray) -> Matrix:
+    """`X` with more columns on its right."""
+    if not isinstance(X, SparseRows):
+        return np.column_stack([X, columns])
+    from scipy import sparse
+
+    more = sparse.csr_array(np.asarray(columns, float).reshape(len(X), -1))
+    return SparseRows.of(sparse.hstack([X.csr, more], format="csr"))
 
 
 def dense_blocks(X: Matrix) -> Iterator[np.ndarray]:

@@ -160,3 +160,31 @@ def test_copied_sparse_rows_void_the_guarantee_of_a_hold_out():
 
     assert is_guaranteed(np.arange(300))
     assert not is_guaranteed(np.arange(300) % 100)
+
+
+def test_a_regression_hold_out_does_not_make_its_rows_dense():
+    _, matrix, y = categories(100_000, 5000)
+    loss = gp.Loss("squared", value_range=(0, 1))
+    tracemalloc.start()
+    found = gp.holdout(lambda X: np.zeros(X.shape[0]), (matrix, y / 2), loss=loss)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.risk == pytest.approx(y.mean() / 4)
+    assert peak < 50e6
+
+
+@pytest.mark.parametrize("rows", [60, 61])
+def test_a_matrix_with_about_as_many_columns_as_rows(rows, monkeypatch):
+    data = sparse.eye_array(rows, 60, format="csr"), np.arange(rows) % 2
+    dense = gp.sample(data, **QUICK).certificate()
+    monkeypatch.setattr("gibbspost.data.sparse.MIN_SIZE", 1)
+    assert gp.sample(data, **QUICK).certificate().bound == pytest.approx(dense.bound, abs=0.05)
+
+
+def test_repeated_entries_give_the_hash_of_the_dense_copy():
+    rng = np.random.default_rng(0)
+    places = np.repeat(np.arange(30_000), 20), rng.zipf(2, 600_000) % 150
+    matrix = sparse.coo_array((rng.random(600_000), places))
+    held, dense = (read((rows, np.arange(30_000) % 2)) for rows in (matrix, matrix.toarray()))
+    assert isinstance(held.table, SparseRows)
+    assert (held.fingerprint, held.contents) == (dense.fingerprint, dense.contents)
