@@ -121,6 +121,28 @@ def test_factorisations_on_every_thread_of_the_pool_come_to_an_end():
     assert run(script) == [str({4.0 * 30 * 256})]
 
 
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs a choice of cores")
+def test_a_callback_on_the_only_thread_of_the_pool_comes_to_an_end():
+    """Its argument is so large that `jax.pure_callback` would copy it on that pool."""
+    script = """
+        import os
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        import jax, numpy as np
+        from gibbspost.models.user.callbacks import run_exactly
+
+        def doubled(x):
+            return jax.pure_callback(lambda x: 2 * x, x, x, vmap_method="broadcast_all")
+
+        @jax.jit
+        def total(x):
+            steps = jax.lax.scan(lambda x, _: (run_exactly(lambda: doubled(x)) - x, None), x, length=20)
+            return steps[0].sum()
+
+        print({float(total(np.ones(2**19 + extra))) - extra for extra in range(4)})
+    """
+    assert run(script) == [str({2.0**19})]
+
+
 FORKED = """
 import os, signal
 import jax.numpy as jnp, numpy as np

@@ -47,9 +47,11 @@ def traced_misranked(scores: Array, positive: Array, negative: Array) -> Array:
     import jax
     import jax.numpy as jnp
 
+    from gibbspost._support.host_calls import call_host
+
     def on_host(*arrays: Array) -> Array:
         result = jax.ShapeDtypeStruct(scores.shape[:1], jnp.float32)
-        return jax.pure_callback(_of_batches, result, *arrays, vmap_method="expand_dims")
+        return call_host(_of_batches, [result], *arrays, vmap_method="expand_dims")[0]
 
     # A callback's thread may lack this one's precision, and single precision passes through either.
     arrays = [values.astype(jnp.float32) for values in (scores, positive, negative)]
@@ -90,11 +92,12 @@ def _by_bins(keys: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> np
     return wrong
 
 
-def _of_batches(keys: Array, positive: Array, negative: Array) -> np.ndarray:
+def _of_batches(keys: Array, positive: Array, negative: Array) -> list[np.ndarray]:
     """The leading axes are those of a batch, whose members share the weights."""
     table = np.asarray(keys)
     weights = (np.asarray(values).ravel() for values in (positive, negative))
-    return _by_bins(table.reshape(-1, table.shape[-1]), *weights).astype(np.float32).reshape(table.shape[:-1])
+    wrong = _by_bins(table.reshape(-1, table.shape[-1]), *weights)
+    return [wrong.astype(np.float32).reshape(table.shape[:-1])]
 
 
 def smoothed_slopes(scores: Array, positive: Array, negative: Array, width: Array) -> Array:

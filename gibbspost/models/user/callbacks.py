@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
 
+from gibbspost._support.host_calls import call_host
 from gibbspost._support.jax_versions import bind, enable_x64
 from gibbspost.models.user.behaviour import programs
 
@@ -74,7 +75,7 @@ def _call_back(params: dict[str, Any], inputs: list[jax.Array]) -> list[jax.Arra
     loops = params["vmap_method"] not in ("expand_dims", "broadcast_all")
     results = tuple((aval.shape, aval.dtype) for aval in params["result_avals"])
     host = _OnHost(params["callback"], tuple((v.ndim, v.dtype) for v in inputs), results, loops)
-    words = jax.pure_callback(
+    words = call_host(
         host,
         [jax.eval_shape(_to_words, jax.ShapeDtypeStruct(*result)) for result in results],
         *(_to_words(jax.lax.stop_gradient(value)) for value in inputs),
