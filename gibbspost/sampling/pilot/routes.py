@@ -23,9 +23,9 @@ MIN_SIZE_FOR_FIT = 5e3
 MIN_SIZE_FOR_PARTICLES = 5e4
 # A round of expectation propagation takes cubic time in the parameters.
 MAX_DIM_FOR_PROPAGATION = 1024
-# With fewer rows than this for each, the posterior is as wide as the prior in most directions, so exact HMC
-# needs no fit.
-MIN_ROWS_PER_FITTED_PARAMETER = 3
+# A flight's work grows as the square of the hyperplanes. With less than this for each parameter, exact HMC
+# from the prior was up to twice as quick as a fit in our benchmarks.
+MIN_SQUARED_PLANES_PER_PARAMETER = 6000
 # A user's model with fewer parameters than this may well mix under NUTS, whose mass has correlations.
 MIN_DIM_OF_USERS_NETWORK = 1024
 # With fewer rows than this, a 0-1 posterior is too angular for a fit to guide its moves.
@@ -122,9 +122,9 @@ def _suits_fitted_ladder(facts: Facts) -> bool:
 
 def _suits_propagation(facts: Facts) -> bool:
     target = facts.target
-    is_narrow = target.count >= MIN_ROWS_PER_FITTED_PARAMETER * target.dim
+    is_quick = facts.on_planes and facts.planes**2 < MIN_SQUARED_PLANES_PER_PARAMETER * target.dim
     sized = target.size >= MIN_SIZE_FOR_FIT and target.dim <= MAX_DIM_FOR_PROPAGATION
-    sized = sized and (is_narrow or not facts.has_few_planes)
+    sized = sized and not is_quick
     return _allows_propagation(facts) and sized and (facts.goal.from_prior or not facts.needs_ladder)
 
 

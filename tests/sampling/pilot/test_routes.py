@@ -49,7 +49,8 @@ def facts(rows, columns, *, loss="zero_one", model=PLAIN, count=2, goal=Goal(1.0
     ("start", "sampler", "shape", "options"),
     [
         ("prior", "exact_hmc", (150, 30), {}),
-        ("expectation", "exact_hmc", (300, 30), {}),
+        ("prior", "exact_hmc", (300, 30), {}),
+        ("expectation", "exact_hmc", (500, 30), {}),
         ("prior", "exact_hmc", (250, 100), {}),
         ("prior", "exact_hmc", (300, 4), {"count": 3}),
         ("expectation", "exact_hmc", (3000, 10), {"count": 3}),
