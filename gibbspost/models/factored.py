@@ -48,8 +48,8 @@ class Factored:
         require_features(*self.shape)
         return np.asarray(self.entries @ _dense(self.table), dtype)
 
-    def astype(self, dtype: Any) -> "Factored":
-        return Factored(self.entries.astype(dtype), self.table.astype(dtype))
+    def astype(self, dtype: Any, *, copy: bool = True) -> "Factored":
+        return Factored(self.entries.astype(dtype, copy=copy), self.table.astype(dtype, copy=copy))
 
 
 def _dense(table: Any) -> np.ndarray:

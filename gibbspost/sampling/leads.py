@@ -125,7 +125,7 @@ def leads_of(target: Target) -> Leads:
     """The order is fixed, since it only decides which rows a rough fit reads."""
     order = np.random.default_rng(0).permutation(target.count)
     rows, weights = target.flat_rows(sparse=True)
-    X = rows["X"]
+    X = rows["X"].astype(np.float32, copy=False)
     labels = target.codes(rows["y"])
     offsets = rows.get("offset", np.zeros((len(X), target.outputs))).astype(np.float32)
     stakes = weights.astype(np.float64)
@@ -135,7 +135,7 @@ def leads_of(target: Target) -> Leads:
         constant = float(stakes @ right)
         stakes = stakes * added
     if target.outputs == 1:
-        X = weighted(X, rows["y"])
+        X = weighted(X, rows["y"].astype(np.float32))
         offsets *= rows["y"][:, None]
     else:
         offsets = np.take_along_axis(offsets, labels[:, None], 1) - offsets

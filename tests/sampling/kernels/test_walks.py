@@ -116,3 +116,19 @@ def test_a_prior_scale_whose_square_overflows_float32_gives_the_same_posterior()
         for scale in (1, 1e25)
     )
     assert huge.log_z == pytest.approx(usual.log_z, abs=LIMIT * np.hypot(huge.log_z_se, usual.log_z_se))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_dense_rows_under_costs_have_their_exact_energy(classes):
+    """Costs make the target float64, and the walks read float32."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(classes, size=100)
+    costs = gp.Loss.costs((1 - np.eye(classes)) * np.arange(1, classes + 1)[:, None])
+    problem = problem_of((rng.standard_normal((100, 3)), y), gp.Linear(), costs)
+    sampler = SmoothedWalk(problem.target)
+    z = problem.target.draw_prior(rng, 40)
+    points = sampler.move(z, sampler.init_tuning(z, rng).at(0.1), [rng])
+    predictor = problem.setup.predictor
+    scores = predictor.at(problem.training.X).scores(predictor.draws(points.z, rng))[:, :, 0]
+    named = scores > 0 if classes == 2 else scores.argmax(axis=2)
+    np.testing.assert_allclose(points.energy, (named != y) @ (y + 1.0))
